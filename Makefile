@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test test-full lint accuracy
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/vericam demo --out out/demo
+
+test: install
+	$(BIN)/pytest -m "not system"
+
+# Needs Chromium on PATH.
+test-full: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+accuracy: install
+	$(BIN)/python benchmarks/accuracy.py "$(VERICAM_REAL_DATA)/nyc-2020" --out out/accuracy

@@ -1,0 +1,14 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+
+
+class VeriCamError(Exception):
+    """A mistake in the input or the set-up. The message names the file and the cause."""
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """List the first few names for a message, and count the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest

@@ -1,0 +1,99 @@
+"""Atomic writes, content digests and versioned JSON records."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vericam_assets.errors import VeriCamError
+
+# A folder that holds this file is VeriCam's own, and scans for images leave it out.
+OWN_FOLDER_MARK = ".vericam"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a temporary folder that becomes `path`, marked as our own, if the block succeeds."""
+    if path.exists() and any(path.iterdir()):
+        raise VeriCamError(f"{path} is not empty. Choose a new folder.")
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        draft.mkdir(parents=True)
+        (draft / OWN_FOLDER_MARK).touch()
+        yield draft
+        if path.exists():
+            path.rmdir()
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def digest(*parts: object) -> str:
+    """A short, stable name for values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def content_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise VeriCamError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_json(path: Path) -> Any:
+    """Parse a JSON file. A key given twice with different values is an error, not a choice."""
+
+    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) is not value and found[key] != value:
+                raise VeriCamError(f"{path} gives {key!r} twice, with different values.")
+        return found
+
+    try:
+        return json.loads(read_bytes(path), object_pairs_hook=unambiguous)
+    except ValueError as error:
+        raise VeriCamError(f"{path} is not valid JSON: {error}.") from error
+
+
+def write_record(path: Path, version: int, record: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format": version, **record}, indent=1) + "\n")
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    record: dict[str, Any] = read_json(path)
+    check_format(path, record.pop("format", None), version)
+    return record
+
+
+def check_format(path: Path, found: object, version: int) -> None:
+    if found != version:
+        raise VeriCamError(
+            f"{path} has format {found}, and this VeriCam reads format {version}. Upgrade VeriCam."
+        )
