@@ -1,0 +1,1 @@
+"""Readers for labelled datasets and their images, and the generated demo data."""

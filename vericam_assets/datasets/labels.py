@@ -1,0 +1,77 @@
+"""Camera labels from a table, or from a folder for each camera."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vericam_assets.datasets.scan import ImageIndex
+from vericam_assets.datasets.tables import read_table
+from vericam_assets.errors import VeriCamError
+
+SPLITS = ("train", "val", "test")
+SPLIT_SPELLINGS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+_NO_CAMERA = frozenset({"", "-", "null", "none", "unknown", "nan", "na", "n/a", "#n/a"})
+
+
+@dataclass(frozen=True)
+class Label:
+    camera: str | None = None
+    time: str | None = None
+
+
+def camera_id(value: object, where: str) -> str | None:
+    """A camera ID as text, or None for the spellings of "not known"."""
+    if value is None:
+        return None
+    if isinstance(value, float) and (value.is_integer() or value != value):
+        value = f"{value:.0f}"
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise VeriCamError(f"{where}: a camera ID is a whole number or text, not {value!r}.")
+    text = str(value).strip()
+    return None if text.lower() in _NO_CAMERA else text
+
+
+def read_label_table(path: Path, index: ImageIndex) -> dict[str, Label]:
+    labels: dict[str, Label] = {}
+    for row in read_table(path, ("image", "camera")):
+        where = f"{path}, line {row.line}"
+        if not row.cells["image"]:
+            raise VeriCamError(f"{where}: the image cell is empty.")
+        image = index.find(row.cells["image"])
+        label = Label(
+            camera_id(row.cells["camera"], where), row.cells.get("time", "").lower() or None
+        )
+        if (earlier := labels.setdefault(image, label)).camera != label.camera:
+            raise VeriCamError(
+                f"{where}: {image} has two cameras, {earlier.camera} and {label.camera}."
+            )
+    return labels
+
+
+def labels_from_folders(root: Path, images: list[str]) -> dict[str, Label]:
+    """Each top-level folder is a camera, unless one folder holds all the others."""
+    paths = {image: image.split("/")[:-1] for image in images if "/" in image}
+    depth = 0
+    while paths and all(len(parts) > depth + 1 for parts in paths.values()):
+        if len({parts[depth] for parts in paths.values()}) > 1:
+            break
+        depth += 1
+    names = {parts[depth] for parts in paths.values()}
+    if len(names) < 2:
+        raise VeriCamError(
+            f"{root} has no camera labels. Give it annotations_v2.json, a labels.csv with the "
+            "columns image and camera, or a folder for each camera."
+        )
+    if all(name.lower() in SPLIT_SPELLINGS for name in names):
+        raise VeriCamError(
+            f"The folders in {root} are partitions, not cameras. Add a labels.csv with the "
+            "columns image and camera."
+        )
+    return {image: Label(camera_id(parts[depth], image)) for image, parts in paths.items()}

@@ -1,0 +1,48 @@
+"""The LPLCv2 layout: a JSON file of annotations beside a folder of images."""
+
+from pathlib import Path
+
+from vericam_assets.datasets.labels import Label, camera_id
+from vericam_assets.datasets.scan import ImageIndex
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import read_json
+
+ANNOTATION_FILES = ("annotations_v2.json", "annotations.json")
+_IMAGE_FOLDERS = ("images", "src_images")
+
+
+def read_lplc(path: Path, index: ImageIndex) -> dict[str, Label]:
+    """Labels by image. `cams.json` supplies the cameras of entries that have no `cam` key."""
+    root = path.parent
+    folder = next((name for name in _IMAGE_FOLDERS if (root / name).is_dir()), None)
+    if folder is None:
+        raise VeriCamError(f"{root} has {path.name} but no images or src_images folder.")
+    entries = read_json(path)
+    if not isinstance(entries, dict):
+        raise VeriCamError(f"{path} must map each file name to its annotations.")
+    listed = _read_cams(root / "cams.json") if (root / "cams.json").is_file() else {}
+    labels = {}
+    for name, entry in entries.items():
+        where = f"{path}, entry {name!r}"
+        if not isinstance(entry, dict):
+            raise VeriCamError(f"{where}: expected an object with a 'cam' key.")
+        time = entry.get("time")
+        relative = name.replace("\\", "/").removeprefix(f"{folder}/")
+        labels[index.find(f"{folder}/{relative}")] = Label(
+            camera_id(entry["cam"], where) if "cam" in entry else listed.get(name),
+            time.strip().lower() or None if isinstance(time, str) else None,
+        )
+    if labels and not any(label.camera for label in labels.values()):
+        raise VeriCamError(f"{path} names no camera: its entries need a 'cam' key.")
+    return labels
+
+
+def _read_cams(path: Path) -> dict[str, str | None]:
+    cameras = read_json(path)
+    if not isinstance(cameras, dict) or not all(isinstance(v, list) for v in cameras.values()):
+        raise VeriCamError(f"{path} must map each camera ID to a list of file names.")
+    return {
+        str(name): camera_id(camera, str(path))
+        for camera, names in cameras.items()
+        for name in names
+    }

@@ -1,0 +1,1 @@
+"""Partitions of a dataset, and the proofs that they do not overlap."""
