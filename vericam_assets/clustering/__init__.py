@@ -1,0 +1,1 @@
+"""From embeddings to camera groups: the affinity graph, Leiden, the naive algorithm, and scores."""
