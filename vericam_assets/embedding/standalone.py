@@ -1,0 +1,85 @@
+"""Training away from the graph, on a machine that has only torch and timm.
+
+`vericam pack` writes a folder with the job, its images and this package. In that folder, run:
+
+    python -m vericam_assets.embedding.standalone
+"""
+
+import argparse
+import io
+import logging
+import shutil
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from PIL import Image
+from tqdm import tqdm
+
+from vericam_assets.datasets.cache import ArrayCache
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.images import load_pixels
+from vericam_assets.embedding.checkpoints import preset_from_json
+from vericam_assets.embedding.training import TrainingJob, train
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import content_digest, new_folder, read_record, write_record
+
+CHECKPOINT = "checkpoint.safetensors"
+_JOB_FILE = "job.json"
+_JOB_FORMAT = 1
+
+
+def pack(job: TrainingJob, folder: Path) -> None:
+    """Images go in at the input size and without loss, so that training sees the same pixels."""
+    network = job.preset.network
+    record = asdict(replace(job, train=[], val=[]))
+    with new_folder(folder) as draft:
+        (draft / "images").mkdir()
+        for part, frames in (("train", job.train), ("val", job.val)):
+            for frame in tqdm(frames, f"Packing {part}", unit="image", leave=False, disable=None):
+                pixels = load_pixels(frame.read(), network.height, network.width, network.fit)
+                Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG")
+                content = content_digest(buffer.getvalue())
+                (draft / "images" / f"{content}.png").write_bytes(buffer.getvalue())
+                record[part].append([content, frame.camera])
+        write_record(draft / _JOB_FILE, _JOB_FORMAT, record)
+        package = Path(__file__).parents[1]
+        shutil.copytree(package, draft / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def unpack(folder: Path) -> TrainingJob:
+    record = read_record(folder / _JOB_FILE, _JOB_FORMAT)
+    for part in ("train", "val"):
+        record[part] = [
+            Frame(folder / "images" / f"{content}.png", content, camera)
+            for content, camera in record[part]
+        ]
+    return TrainingJob(preset_from_json(record.pop("preset")), **record)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description="Train a packed job. Run it again to resume.")
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="from `vericam pack`")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--max-steps", type=int, help="stop after this many optimiser steps")
+    parser.add_argument("--cache-gb", type=float, default=20, help="cap on the decoded images")
+    options = parser.parse_args(arguments)
+    if options.max_steps is not None and options.max_steps < 1:
+        parser.error("--max-steps must be 1 or more")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("vericam_assets").setLevel(logging.INFO)
+    folder = options.folder
+    try:
+        job = unpack(folder)
+        job = replace(job, max_steps=options.max_steps or job.max_steps)
+        cache = ArrayCache(folder / "cache", int(options.cache_gb * 1e9))
+        train(job, folder / CHECKPOINT, folder / "resume", cache, options.device)
+    except VeriCamError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Stopped. Run the same command to resume.")
+    print(f"Wrote {folder / CHECKPOINT}. Give it to `vericam run --checkpoint`.")
+
+
+if __name__ == "__main__":
+    main()

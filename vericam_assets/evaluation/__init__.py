@@ -1,0 +1,1 @@
+"""The paper's experiments on a table of embeddings: verification, clustering and calibration."""

@@ -1,0 +1,18 @@
+"""The table that every experiment reads: image, content, camera, time, split and embedding."""
+
+import numpy as np
+import polars as pl
+
+from vericam_assets.clustering.graph import Vectors
+from vericam_assets.files import digest
+
+
+def partition(table: pl.DataFrame, split: str, seed: int) -> pl.DataFrame:
+    """One partition's rows in a seeded shuffle, because folder order gives the labels away."""
+    rows = table.filter(pl.col("split") == split)
+    keys = [digest("arrival", seed, content) for content in rows["content"]]
+    return rows[np.argsort(keys)]
+
+
+def vectors_of(table: pl.DataFrame) -> Vectors:
+    return table["embedding"].to_numpy(writable=True)
