@@ -1,0 +1,17 @@
+"""The one Definitions object, which the UI and the command line both use."""
+
+import dagster as dg
+
+from vericam_assets.pipeline import assets, checks, report, source
+from vericam_assets.pipeline.jobs import JOBS
+from vericam_assets.pipeline.resources import Compute
+from vericam_assets.pipeline.storage import ResultIOManager
+
+defs = dg.Definitions(
+    assets=dg.load_assets_from_modules([source, assets, report]),
+    asset_checks=[checks.no_image_in_two_partitions, checks.no_camera_in_two_partitions],
+    jobs=JOBS,
+    resources={"io_manager": ResultIOManager(), "compute": Compute()},
+    # A step in a process of its own would spend longer on imports than on most stages.
+    executor=dg.in_process_executor,
+)

@@ -1,0 +1,17 @@
+# VeriCam writes this file once. Edit it freely.
+telemetry:
+  enabled: false
+
+# Training already uses every core, so the runs of a backfill take turns.
+concurrency:
+  runs:
+    tag_concurrency_limits:
+      - key: dagster/backfill
+        value:
+          applyLimitPerUniqueValue: true
+        limit: 1
+
+python_logs:
+  python_log_level: INFO
+  managed_python_loggers:
+    - vericam_assets

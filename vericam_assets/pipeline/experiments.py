@@ -1,0 +1,127 @@
+"""An experiment: a dataset, a preset and settings, under one partition key."""
+
+import re
+import unicodedata
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from vericam_assets.datasets.catalogue import build_catalogue, frames_of
+from vericam_assets.datasets.protocols import Protocol, read_protocol
+from vericam_assets.embedding.checkpoints import read_card
+from vericam_assets.embedding.presets import SHIPPED, load_preset, preset_path
+from vericam_assets.embedding.settings import Preset
+from vericam_assets.embedding.training import TrainingJob
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import content_digest, digest, read_bytes, read_record, write_record
+from vericam_assets.home import home
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Experiment:
+    dataset: str
+    preset: str = "default"
+    protocols: list[str] = field(default_factory=list)
+    checkpoints: list[str] = field(default_factory=list)
+    min_images: int = 10
+    seed: int = 0
+    max_steps: int | None = None
+
+    def register(self) -> "Experiment":
+        """Check what can be checked at once, make the paths absolute, and store the result."""
+        if not Path(self.dataset).expanduser().is_dir():
+            raise VeriCamError(f"{self.dataset} is not a folder.")
+        load_preset(self.preset)
+        stored = replace(
+            self,
+            dataset=_absolute(self.dataset),
+            preset=self.preset if self.preset in SHIPPED else str(preset_path(self.preset)),
+            protocols=sorted(map(_absolute, self.protocols)),
+            checkpoints=sorted(map(_absolute, self.checkpoints)),
+        )
+        for files, by_scenario in (
+            (stored.protocols, stored.read_protocols()),
+            (stored.checkpoints, stored.imported_checkpoints()),
+        ):
+            if len(by_scenario) < len(files):
+                raise VeriCamError(f"Give one file a scenario, not all of {', '.join(files)}.")
+        write_record(_record_path(stored.key), _FORMAT, asdict(stored))
+        return stored
+
+    @classmethod
+    def load(cls, key: str) -> "Experiment":
+        if not _record_path(key).is_file():
+            raise VeriCamError(
+                f"There is no experiment {key!r} in {home()}. Add one with the add_experiment "
+                "job, or with `vericam run`."
+            )
+        return cls(**read_record(_record_path(key), _FORMAT))
+
+    @property
+    def root(self) -> Path:
+        return Path(self.dataset)
+
+    @property
+    def preset_name(self) -> str:
+        return Path(self.preset).stem
+
+    @property
+    def name(self) -> str:
+        return f"{_slug(self.root.name)}-{_slug(self.preset_name)}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(asdict(self))[:8]}"
+
+    @property
+    def model_name(self) -> str:
+        return f"vericam-{self.name}"
+
+    def read_preset(self) -> Preset:
+        return load_preset(self.preset)
+
+    def read_catalogue(self) -> pl.DataFrame:
+        return build_catalogue(self.root, home() / "cache" / "files")
+
+    def read_protocols(self) -> dict[str, Protocol]:
+        protocols = [read_protocol(Path(path)) for path in self.protocols]
+        return {protocol.scenario: protocol for protocol in protocols}
+
+    def imported_checkpoints(self) -> dict[str, Path]:
+        return {read_card(Path(path)).scenario: Path(path) for path in self.checkpoints}
+
+    def source_version(self) -> str:
+        """Changes with the images, their labels, or any file that the experiment names."""
+        files = [preset_path(self.preset), *map(Path, self.protocols + self.checkpoints)]
+        contents = [content_digest(read_bytes(path)) for path in files]
+        return digest(self.read_catalogue().rows(), contents)
+
+    def ledger(self, scenario: str) -> Path:
+        """Shared by all presets, so that they are compared on one split as the dataset grows."""
+        identity = digest(self.dataset, self.min_images, self.seed)
+        return home() / "splits" / f"{_slug(self.root.name)}-{identity}" / f"{scenario}.json"
+
+    def training_job(self, scenario: str, splits: pl.DataFrame) -> TrainingJob:
+        train, val = (frames_of(self.root, splits.filter(split=part)) for part in ("train", "val"))
+        return TrainingJob.plan(self.read_preset(), scenario, self.seed, self.max_steps, train, val)
+
+
+def experiment_folder(key: str) -> Path:
+    return home() / "experiments" / key
+
+
+def _record_path(key: str) -> Path:
+    return experiment_folder(key) / "experiment.json"
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().resolve())
+
+
+def _slug(name: str) -> str:
+    """Safe in a partition key, a model name, a search filter and a file name."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w.-]+", "-", plain).strip("-.")[:60] or digest(name)[:8]

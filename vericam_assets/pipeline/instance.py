@@ -1,0 +1,40 @@
+"""The persistent Dagster instance."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
+
+from vericam_assets.files import write_text
+from vericam_assets.home import home
+
+# A command shows its own output, so nothing is diverted to Dagster's logs.
+_TERMINAL = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
+    "python_logs": {},
+    "telemetry": {"enabled": False},
+}
+
+
+def dagster_home() -> Path:
+    """DAGSTER_HOME as the user keeps it, or else our own, with our settings."""
+    if chosen := os.environ.get("DAGSTER_HOME"):
+        return Path(chosen).expanduser().resolve()
+    settings = home() / "dagster" / "dagster.yaml"
+    if not settings.exists():
+        write_text(settings, Path(__file__).with_name(settings.name).read_text(encoding="utf-8"))
+    return settings.parent
+
+
+def open_instance() -> dg.DagsterInstance:
+    folder = dagster_home()
+    folder.mkdir(parents=True, exist_ok=True)
+    # Opening creates the tables, which two processes must not do at once.
+    with FileLock(home() / "dagster.lock"):
+        instance = dg.DagsterInstance.local_temp(str(folder), overrides=_TERMINAL)
+        instance.get_runs_count()
+    return instance

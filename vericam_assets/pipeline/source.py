@@ -1,0 +1,29 @@
+"""The root of the graph: the user's files, which VeriCam only ever reads."""
+
+import dagster as dg
+
+from vericam_assets.errors import VeriCamError
+from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.pipeline.partitions import EXPERIMENTS
+from vericam_assets.pipeline.stage import SOURCE
+
+
+@dg.observable_source_asset(name=SOURCE, group_name="data", partitions_def=EXPERIMENTS)
+def source_dataset(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
+    """An experiment's images and labels, with its protocol, preset and checkpoint files.
+
+    Observe it to learn which results have gone stale.
+    """
+    if context.has_partition_key:
+        keys = [context.partition_key]
+    else:
+        keys = list(context.instance.get_dynamic_partitions(EXPERIMENTS.name or ""))
+    versions = {}
+    for key in keys:
+        try:
+            versions[key] = Experiment.load(key).source_version()
+        except VeriCamError as error:
+            # That is a change too, and must not keep the other experiments from being observed.
+            context.log.warning(f"{key}: {error}")
+            versions[key] = "unreadable"
+    return dg.DataVersionsByPartition(versions)

@@ -1,0 +1,149 @@
+"""What every asset shares: storing its result, tracking it in MLflow, and describing it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from vericam_assets.datasets.cache import ArrayCache
+from vericam_assets.embedding.checkpoints import read_card
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import digest
+from vericam_assets.home import LOOPBACK, cache_bytes, dagster_port, home
+from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.pipeline.partitions import EXPERIMENT_SCENARIOS, EXPERIMENTS, split_key
+from vericam_assets.pipeline.storage import Build, Result, build_once
+from vericam_assets.reports.pictures import data_uri
+from vericam_assets.tracking.runs import RunLink, StageRun, log_stage
+from vericam_assets.tracking.store import Store
+
+SOURCE = "source_dataset"
+CHECKPOINT = "checkpoint.safetensors"
+REPORT = "report.html"
+
+Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
+
+
+def stage_asset(group: str, code_version: str, *, per_scenario: bool = True) -> Decorator:
+    """Raise `code_version` whenever the asset would write something else from the same inputs."""
+    return dg.asset(
+        group_name=group,
+        code_version=code_version,
+        partitions_def=EXPERIMENT_SCENARIOS if per_scenario else EXPERIMENTS,
+        # Dagster marks only the direct children of a changed asset as stale.
+        deps=[SOURCE],
+    )
+
+
+def array_cache() -> ArrayCache:
+    return ArrayCache(home() / "cache" / "arrays", cache_bytes())
+
+
+class Stage:
+    """One materialisation of one asset."""
+
+    def __init__(self, context: dg.AssetExecutionContext, *inputs: Result) -> None:
+        self._context = context
+        self._inputs = inputs
+        self._asset = context.asset_key.path[-1]
+        key, scenario = split_key(context.partition_key)
+        self.experiment = Experiment.load(key)
+        self.scenario = scenario or ""
+        self._name = f"{scenario}/{self._asset}" if scenario else self._asset
+        self._lineage = _common_lineage(inputs)
+
+    def keep(
+        self,
+        build: Build,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        content: object = None,
+    ) -> dg.Output[Result]:
+        """Build the asset's folder, unless these settings and inputs have built it before.
+
+        `content`, if given, says what the result depends on, in place of the inputs' versions.
+        """
+        settings = settings or {}
+        code = self._context.assets_def.code_versions_by_key[self._context.asset_key]
+        inputs = [result.version for result in self._inputs]
+        recipe = digest(code, settings, inputs if content is None else content)
+        location = f"assets/{self._asset}/{recipe}"
+        manifest, reused = build_once(location, settings, build)
+        version, metrics, folder = manifest["version"], manifest["metrics"], home() / location
+        run = self._track(folder, version, settings, metrics)
+        lineage = self._lineage | {self._name: version}
+        result = Result(self._name, location, version, metrics, lineage, run.id, run.url)
+        metadata = {
+            **{name: int(v) if v.is_integer() else round(v, 4) for name, v in metrics.items()},
+            **_describe_files(folder, run),
+            "reused": reused,
+            "folder": dg.MetadataValue.path(folder),
+            "mlflow_run": dg.MetadataValue.url(run.url),
+        }
+        return dg.Output(result, metadata=metadata, data_version=dg.DataVersion(version))
+
+    def _track(
+        self, folder: Path, version: str, settings: Mapping[str, Any], metrics: Mapping[str, float]
+    ) -> RunLink:
+        dagster_run = self._context.run.run_id
+        url = f"http://{LOOPBACK}:{dagster_port()}/runs/{dagster_run}"
+        sources = "".join(f"\n- [{result.name}]({result.mlflow_url})" for result in self._inputs)
+        tags = {
+            "asset": self._asset,
+            "scenario": self.scenario,
+            "dataset": self.experiment.dataset,
+            "data_version": version,
+            "dagster.run_id": dagster_run,
+            "dagster.url": url,
+            "dagster.partition": self._context.partition_key,
+            **{f"input_run.{result.name}": result.mlflow_run for result in self._inputs},
+            **{f"input_version.{name}": used for name, used in self._lineage.items()},
+        }
+        run = StageRun(
+            experiment=self.experiment.key,
+            name=self._name,
+            identity=digest(self._name, version, self._lineage),
+            params=settings,
+            metrics=metrics,
+            tags=tags,
+            description=f"[Open in Dagster]({url})" + (sources and f"\n\nMade from:\n{sources}"),
+            curves=read_card(folder / CHECKPOINT).curves if self._asset == "checkpoint" else {},
+            files=[path for path in folder.iterdir() if path.suffix in (".png", ".html", ".csv")],
+        )
+        return log_stage(Store.current(), run)
+
+
+def _common_lineage(inputs: Iterable[Result]) -> dict[str, str]:
+    """Refuse to mix generations, such as a new split with a checkpoint trained on the old one."""
+    lineage: dict[str, str] = {}
+    witness: dict[str, str] = {}
+    for result in inputs:
+        for name, version in result.lineage.items():
+            witness.setdefault(name, result.name)
+            if lineage.setdefault(name, version) != version:
+                raise VeriCamError(
+                    f"{witness[name]} and {result.name} rest on different versions of {name}. "
+                    f"Materialise what follows {name} again."
+                )
+    return lineage
+
+
+def _describe_files(folder: Path, run: RunLink) -> dict[str, Any]:
+    """Row counts, the schema of the table that is named after the asset, and the plots."""
+    metadata: dict[str, Any] = {}
+    for path in sorted(folder.glob("*.parquet")):
+        table = pl.scan_parquet(path, glob=False)
+        columns = [dg.TableColumn(name, str(kind)) for name, kind in table.collect_schema().items()]
+        rows = table.select(pl.len()).collect().item()
+        metadata[f"rows/{path.stem}"] = rows
+        if path.stem == folder.parent.name or "dagster/row_count" not in metadata:
+            metadata["dagster/row_count"] = rows
+            metadata["dagster/column_schema"] = dg.TableSchema(columns)
+    for path in sorted(folder.glob("*.png")):
+        picture = f"![{path.stem}]({data_uri(path.read_bytes(), 'png')})"
+        metadata[f"plot/{path.stem}"] = dg.MetadataValue.md(picture)
+    if (folder / REPORT).exists():
+        metadata["open_report"] = dg.MetadataValue.url(f"{run.url}/artifacts/{REPORT}")
+    return metadata

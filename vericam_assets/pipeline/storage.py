@@ -1,0 +1,106 @@
+"""Where assets live.
+
+A result is a folder that is written once, named after everything that went into it. Each asset
+partition has a small record that points at its current folder. So a repeat finds its work done,
+and a failure never touches an earlier result.
+"""
+
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import polars as pl
+from filelock import FileLock
+
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import content_digest, digest, read_record, write_record
+from vericam_assets.home import home
+from vericam_assets.pipeline.experiments import experiment_folder
+from vericam_assets.pipeline.partitions import split_key
+
+_FORMAT = 1
+_MANIFEST = "result.json"
+
+Metrics = Mapping[str, float]
+# Writes an asset's files into the folder, and returns its figures.
+Build = Callable[[Path], Metrics]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one asset hands to the next."""
+
+    # `asset`, or `scenario/asset`.
+    name: str
+    # Relative to VERICAM_HOME, which can therefore move.
+    location: str
+    version: str
+    metrics: dict[str, float]
+    # The version of every asset that went into this one, by name.
+    lineage: dict[str, str]
+    mlflow_run: str
+    mlflow_url: str
+
+    def file(self, name: str) -> Path:
+        return home() / self.location / name
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.file(f"{name}.parquet"), glob=False)
+
+
+def build_once(
+    location: str, settings: Mapping[str, Any], build: Build
+) -> tuple[dict[str, Any], bool]:
+    """The folder's manifest (`version` and `metrics`), and whether the folder was there already."""
+    folder = home() / location
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # The system drops this lock with a killed process, which it does not do for a Dagster pool.
+    with FileLock(folder.with_suffix(".lock")):
+        if not (reused := folder.exists()):
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                metrics = {name: float(value) for name, value in build(draft).items()}
+                files = {path.name: content_digest(path.read_bytes()) for path in draft.iterdir()}
+                manifest = {"version": digest(settings, metrics, files), "metrics": metrics}
+                write_record(draft / _MANIFEST, _FORMAT, manifest)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return read_record(folder / _MANIFEST, _FORMAT), reused
+
+
+def _pointer(asset: str, partition: str) -> Path:
+    experiment, scenario = split_key(partition)
+    return experiment_folder(experiment) / (scenario or "") / f"{asset}.json"
+
+
+def current_result(asset: str, partition: str) -> Result:
+    if (pointer := _pointer(asset, partition)).exists():
+        result = Result(**read_record(pointer, _FORMAT))
+        if result.file(_MANIFEST).exists():
+            return result
+    raise VeriCamError(f"{asset} has no result for {partition}. Materialise it first.")
+
+
+class ResultIOManager(dg.ConfigurableIOManager):
+    """Keeps each asset partition's pointer to its current result, under VERICAM_HOME."""
+
+    def handle_output(self, context: dg.OutputContext, obj: Result) -> None:
+        pointer = _pointer(context.asset_key.path[-1], context.asset_partition_key)
+        write_record(pointer, _FORMAT, asdict(obj))
+
+    def load_input(self, context: dg.InputContext) -> Result | dict[str | None, Result]:
+        """Where an experiment's asset reads a scenario's, it gets the scenarios that exist."""
+        asset, partitions = context.asset_key.path[-1], context.asset_partition_keys
+        if len(partitions) == 1:
+            return current_result(asset, partitions[0])
+        return {
+            split_key(partition)[1]: current_result(asset, partition)
+            for partition in partitions
+            if _pointer(asset, partition).exists()
+        }

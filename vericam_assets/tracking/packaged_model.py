@@ -1,0 +1,33 @@
+"""The registered model, which MLflow stores as this source file and not as a pickle."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
+
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.embedding.checkpoints import load_checkpoint
+from vericam_assets.embedding.devices import choose_device
+from vericam_assets.embedding.inference import Feeder
+from vericam_assets.files import content_digest, read_bytes
+
+
+class CameraEmbedder(PythonModel):
+    """`predict` maps image paths, or a data frame's `image` column, to one unit vector each."""
+
+    def load_context(self, context: PythonModelContext) -> None:
+        embedder, card = load_checkpoint(Path(context.artifacts["checkpoint"]))
+        self.thresholds = asdict(card.preset.thresholds)
+        self._feeder = Feeder(embedder.to(choose_device("auto")))
+
+    def predict(
+        self, context: PythonModelContext, model_input: list[Any], params: Any = None
+    ) -> Any:
+        # MLflow hands a data frame over as its rows.
+        paths = [Path(row["image"] if isinstance(row, dict) else row) for row in model_input]
+        return self._feeder.embed([Frame(path, content_digest(read_bytes(path))) for path in paths])
+
+
+set_model(CameraEmbedder())

@@ -1,0 +1,89 @@
+"""One MLflow run for each result of a stage."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from vericam_assets.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class RunLink:
+    id: str
+    url: str
+
+
+@dataclass(frozen=True)
+class StageRun:
+    experiment: str
+    name: str
+    # Equal for equal inputs, settings and output, so that a repeat finds its earlier run.
+    identity: str
+    params: Mapping[str, Any]
+    metrics: Mapping[str, float]
+    tags: Mapping[str, str]
+    description: str
+    curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    files: Sequence[Path] = ()
+
+
+def log_stage(store: Store, stage: StageRun) -> RunLink:
+    with store.client() as client:
+        experiment = _experiment_id(client, store, stage.experiment)
+        same = f"tags.identity = '{stage.identity}' and attributes.status = 'FINISHED'"
+        if earlier := client.search_runs([experiment], same, max_results=1):
+            run_id = earlier[0].info.run_id
+        else:
+            with _new_run(client, experiment, stage) as run_id:
+                params = [Param(name, str(value)) for name, value in _flatten(stage.params)]
+                client.log_batch(run_id, list(_metrics(stage)), params)
+                for file in stage.files:
+                    client.log_artifact(run_id, str(file))
+    return RunLink(run_id, f"{store.ui}/#/experiments/{experiment}/runs/{run_id}")
+
+
+@contextmanager
+def _new_run(client: MlflowClient, experiment: str, stage: StageRun) -> Iterator[str]:
+    tags = {**stage.tags, "identity": stage.identity, "mlflow.note.content": stage.description}
+    run_id = client.create_run(experiment, tags=tags, run_name=stage.name).info.run_id
+    status = "FAILED"
+    try:
+        yield run_id
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status)
+
+
+def _experiment_id(client: MlflowClient, store: Store, name: str) -> str:
+    found = client.get_experiment_by_name(name)
+    if found is None:
+        return client.create_experiment(name, store.artifacts)
+    if found.lifecycle_stage == "deleted":
+        # MLflow keeps a deleted experiment's name reserved.
+        client.restore_experiment(found.experiment_id)
+    return str(found.experiment_id)
+
+
+def _flatten(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in params.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _metrics(stage: StageRun) -> Iterator[Metric]:
+    now = int(time.time() * 1000)
+    for name, value in stage.metrics.items():
+        yield Metric(name.replace("+", "_"), value, now, 0)
+    steps = stage.curves.get("step")
+    for name, values in stage.curves.items():
+        if name != "step":
+            for index, value in enumerate(values):
+                yield Metric(name, value, now, int(steps[index]) if steps else index)

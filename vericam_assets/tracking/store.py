@@ -1,0 +1,66 @@
+"""Which MLflow store is in use, and how to reach it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import mlflow
+from filelock import FileLock
+from mlflow.exceptions import MlflowException
+
+from vericam_assets.errors import VeriCamError
+from vericam_assets.home import LOOPBACK, home, mlflow_port
+
+_URI_VARIABLE = "MLFLOW_TRACKING_URI"
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    folder: Path
+
+    @classmethod
+    def current(cls) -> "Store":
+        folder = home() / "mlflow"
+        folder.mkdir(exist_ok=True)
+        own = f"sqlite:///{quote((folder / 'mlflow.db').as_posix(), safe='/: ')}"
+        return cls(os.environ.get(_URI_VARIABLE) or own, folder)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def public_uri(self) -> str:
+        """The URI without any user name and password, for messages and links."""
+        credentials, at, _ = urlsplit(self.uri).netloc.rpartition("@")
+        return self.uri.replace(credentials + at, "", 1)
+
+    @property
+    def ui(self) -> str:
+        return (
+            self.public_uri.rstrip("/") if self.is_server else f"http://{LOOPBACK}:{mlflow_port()}"
+        )
+
+    @property
+    def artifacts(self) -> str | None:
+        """A server chooses for itself. Otherwise MLflow would write to the working directory."""
+        return None if self.is_server else (self.folder / "artifacts").as_uri()
+
+    @contextmanager
+    def client(self) -> Iterator[mlflow.MlflowClient]:
+        """One process at a time, because MLflow creates its tables and names without a lock."""
+        before = os.environ.get(_URI_VARIABLE)
+        try:
+            with FileLock(self.folder / "store.lock"):
+                # Logging a model uses the global URI, whatever client is at hand.
+                mlflow.set_tracking_uri(self.uri)
+                yield mlflow.MlflowClient(self.uri, self.uri)
+        except MlflowException as error:
+            cause = str(error.message).replace(self.uri, self.public_uri)
+            raise VeriCamError(f"MLflow at {self.public_uri} failed: {cause}") from error
+        finally:
+            mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
