@@ -186,8 +186,8 @@ def _benchmark(settings: dict[str, Any], scenario: str | None, device: str, out:
 def _require_writable(out: Path) -> None:
     """Find out now, not after the training."""
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
+        existing = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+        tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         raise VeriCamError(f"Cannot write to {out}: {error.strerror}.") from error
 

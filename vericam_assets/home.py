@@ -15,6 +15,9 @@ def home() -> Path:
     """The state folder, created if need be."""
     chosen = os.environ.get("VERICAM_HOME") or platformdirs.user_data_dir("vericam", False)
     folder = Path(chosen).expanduser().resolve()
+    if {"?", "%"} & set(str(folder)):
+        # Dagster puts the path into a database URL as it is.
+        raise VeriCamError(f"Cannot use {folder} as VERICAM_HOME: its path holds ? or %.")
     if not (folder / OWN_FOLDER_MARK).exists():
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -56,16 +56,20 @@ def _optimise(
     initial: Labels | None,
     max_size: int,
 ) -> Labels:
-    partition = leidenalg.find_partition(
+    partition = leidenalg.CPMVertexPartition(
         igraph.Graph(graph.nodes, np.column_stack([graph.source, graph.target])),
-        leidenalg.CPMVertexPartition,
         initial_membership=None if initial is None else renumber(initial).tolist(),
         weights=graph.weight.tolist(),
         node_sizes=None if sizes is None else sizes.tolist(),
         resolution_parameter=resolution,
-        max_comm_size=max_size,
-        seed=seed,
     )
+    optimiser = leidenalg.Optimiser()
+    optimiser.set_rng_seed(seed)
+    if max_size:
+        optimiser.max_comm_size = max_size
+        # leidenalg treats the cap as a penalty, of 0 by default. This one outweighs any gain.
+        optimiser.community_constraint_enforcement = 1 + 4 * float(graph.weight.sum())
+    optimiser.optimise_partition(partition)
     return renumber(np.array(partition.membership))
 
 

@@ -41,20 +41,25 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                 for name in required:
                     if header.count(name) > 1:
                         raise VeriCamError(f"{path} has two columns named {name!r}.")
-                return list(_body(path, header, rows))
+                return list(_body(path, header, required, rows))
     raise VeriCamError(f"{path} needs a header row with the columns {', '.join(required)}.")
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise VeriCamError(f"{path}, line {reader.line_num}: {error}.") from error
+        raise VeriCamError(f"{path}, line {line}: {error}.") from error
 
 
-def _body(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
+def _body(
+    path: Path, header: list[str], required: Sequence[str], rows: Iterator[tuple[int, list[str]]]
+) -> Iterator[Row]:
     for line, cells in rows:
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
@@ -63,8 +68,10 @@ def _body(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]]) 
                 f"{path}, line {line}: more cells than the header has. Quote a cell that holds "
                 "the separator."
             )
-        padded = cells + [""] * (len(header) - len(cells))
-        yield Row(line, dict(zip(header, padded, strict=False)))
+        row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+        if any(len(row[name].splitlines()) > 1 for name in required):
+            raise VeriCamError(f"{path}, line {line}: a quote is not closed on its line.")
+        yield Row(line, row)
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:

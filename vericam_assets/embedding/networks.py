@@ -1,6 +1,7 @@
 """The two kinds of network, each around any timm backbone."""
 
 import difflib
+import textwrap
 from typing import Any
 
 import timm
@@ -145,8 +146,9 @@ def _create_backbone(network: Network, download: bool, arguments: dict[str, Any]
             raise
         # The hub raises many kinds. If the model builds without its weights, they are to blame.
         timm.create_model(name, pretrained=False, **arguments)
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
         raise VeriCamError(
-            f"Cannot download or load the weights of {name}: {str(error).splitlines()[0]} "
+            f"Cannot download or load the weights of {name} ({cause}). "
             "Check the connection to huggingface.co, or copy a Hugging Face cache that has them "
             "to HF_HOME."
         ) from error

@@ -25,8 +25,9 @@ from vericam_assets.errors import VeriCamError
 
 log = logging.getLogger(__name__)
 
-# State is saved this often, or less often where saving would take over a twentieth of the time.
 SAVE_EVERY_SECONDS = 15.0
+# A large network trains at least this many times as long as it spends saving.
+SAVE_TIME_RATIO = 20
 _TRAINING, _VALIDATION = 0, 1
 
 
@@ -92,7 +93,9 @@ class TripletTrainer:
                     self._end_epoch()
                 if (now := time.monotonic()) >= save_at:
                     self._save(state_file)
-                    save_at = now + max(SAVE_EVERY_SECONDS, 20 * (time.monotonic() - now))
+                    save_at = now + max(
+                        SAVE_EVERY_SECONDS, SAVE_TIME_RATIO * (time.monotonic() - now)
+                    )
         self._network.load_state_dict(self._best)
         self._network.eval()
 

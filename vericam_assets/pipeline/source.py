@@ -8,12 +8,14 @@ from vericam_assets.pipeline.partitions import EXPERIMENTS
 from vericam_assets.pipeline.stage import SOURCE
 
 
-@dg.observable_source_asset(name=SOURCE, group_name="data", partitions_def=EXPERIMENTS)
+@dg.observable_source_asset(
+    name=SOURCE,
+    group_name="data",
+    partitions_def=EXPERIMENTS,
+    description="An experiment's images and labels, with its protocol, preset and checkpoint "
+    "files. Observe it to learn which results have gone stale.",
+)
 def source_dataset(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
-    """An experiment's images and labels, with its protocol, preset and checkpoint files.
-
-    Observe it to learn which results have gone stale.
-    """
     if context.has_partition_key:
         keys = [context.partition_key]
     else:

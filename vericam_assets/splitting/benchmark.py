@@ -35,8 +35,8 @@ def assign_cameras(cameras: Iterable[str], earlier: Mapping[str, str], seed: int
     counts = Counter(assignment.values())
     for camera in order:
         if camera not in assignment:
-            deficits = _deficits(counts)
-            split = max(SPLITS, key=lambda name: (counts[name] < 2, deficits[name]))
+            # Sainte-Laguë's rule, which gives the paper's 368, 122 and 122 for 612 cameras.
+            split = max(SPLITS, key=lambda s: (counts[s] < 2, SHARES[s] / (2 * counts[s] + 1)))
             assignment[camera] = split
             counts[split] += 1
     return assignment

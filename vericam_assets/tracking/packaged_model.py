@@ -15,7 +15,7 @@ from vericam_assets.files import content_digest, read_bytes
 
 
 class CameraEmbedder(PythonModel):
-    """`predict` maps image paths, or a data frame's `image` column, to one unit vector each."""
+    """`predict` maps image paths, in a list or a one-column data frame, to one unit vector each."""
 
     def load_context(self, context: PythonModelContext) -> None:
         embedder, card = load_checkpoint(Path(context.artifacts["checkpoint"]))
@@ -23,10 +23,9 @@ class CameraEmbedder(PythonModel):
         self._feeder = Feeder(embedder.to(choose_device("auto")))
 
     def predict(
-        self, context: PythonModelContext, model_input: list[Any], params: Any = None
+        self, context: PythonModelContext, model_input: list[str], params: Any = None
     ) -> Any:
-        # MLflow hands a data frame over as its rows.
-        paths = [Path(row["image"] if isinstance(row, dict) else row) for row in model_input]
+        paths = [Path(path) for path in model_input]
         return self._feeder.embed([Frame(path, content_digest(read_bytes(path))) for path in paths])
 
 

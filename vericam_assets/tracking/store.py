@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import mlflow
 from filelock import FileLock
@@ -26,7 +26,7 @@ class Store:
     def current(cls) -> "Store":
         folder = home() / "mlflow"
         folder.mkdir(exist_ok=True)
-        own = f"sqlite:///{quote((folder / 'mlflow.db').as_posix(), safe='/: ')}"
+        own = f"sqlite:///{folder.as_posix()}/mlflow.db"
         return cls(os.environ.get(_URI_VARIABLE) or own, folder)
 
     @property

@@ -12,7 +12,10 @@ from vericam_assets.datasets.tables import read_text
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.errors import VeriCamError
 
-SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+SHIPPED = {
+    path.stem: path
+    for path in sorted(Path(__file__).parent.glob("*.toml"), key=lambda path: path.stem)
+}
 
 
 def preset_path(name: str) -> Path:
@@ -25,25 +28,41 @@ def preset_path(name: str) -> Path:
 
 def load_preset(name: str) -> Preset:
     path = preset_path(name)
+    written = _read(path)
     try:
-        return TypeAdapter(Preset).validate_python(_read(path))
+        preset = TypeAdapter(Preset).validate_python(written)
     except ValidationError as error:
         problems = dict(reversed([_explain(dict(problem)) for problem in error.errors()]))
         raise VeriCamError(f"{path}: {'; '.join(reversed(problems.values()))}.") from error
+    kind = preset.network.kind
+    unused = "discriminant" if kind == "pooled" else "triplet"
+    if unused in _read_own(path):
+        raise VeriCamError(f"{path}: [{unused}] has no effect on a {kind} network. Remove it.")
+    return preset
+
+
+def _read_own(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise VeriCamError(f"{path} is not valid TOML: {error}.") from error
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        own = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise VeriCamError(f"{path} is not valid TOML: {error}.") from error
+    """The file's settings over those of its base."""
+    own = _read_own(path)
     if (base := own.pop("base", None)) is None:
         return own
     if not isinstance(base, str) or base not in SHIPPED:
         raise VeriCamError(f"{path}: base must be one of {', '.join(SHIPPED)}, not {base!r}.")
     merged = _read(SHIPPED[base])
     for section, values in own.items():
-        merged[section] = merged.get(section, {}) | values if isinstance(values, dict) else values
+        inherited = merged.get(section, {})
+        if isinstance(values, dict) and "backbone" in values:
+            # These describe the base's backbone, and would silently reshape another.
+            inherited.pop("options", None)
+            inherited.pop("layers", None)
+        merged[section] = inherited | values if isinstance(values, dict) else values
     return merged
 
 

@@ -1,0 +1,155 @@
+"""One finished run, seen from its files, from Dagster and from MLflow."""
+
+import os
+import subprocess
+import sys
+
+import dagster as dg
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from vericam_assets.datasets.protocols import SCENARIOS
+from vericam_assets.definitions import defs
+from vericam_assets.embedding.inference import Feeder
+from vericam_assets.evaluation.methods import METHODS
+from vericam_assets.pipeline import assets
+from vericam_assets.pipeline.instance import dagster_home, open_instance
+from vericam_assets.pipeline.storage import current_result
+from vericam_assets.tracking.store import Store
+from vericam_assets_tests.support import scores_in, snapshot, vericam
+
+
+def latest(asset, partition):
+    with open_instance() as instance:
+        chosen = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[partition])
+        return instance.fetch_materializations(chosen, limit=1).records[0].asset_materialization
+
+
+def test_the_definitions_load_and_describe_every_asset():
+    dg.Definitions.validate_loadable(defs)
+    specs = defs.resolve_all_asset_specs()
+    assert len(specs) == 13
+    assert all(spec.description for spec in specs)
+
+
+def test_metrics_hold_every_table(finished):
+    scores = scores_in(finished.out)
+    for scenario in SCENARIOS:
+        for metric in ("accuracy", "precision", "recall", "f1", "roc_auc"):
+            assert 50 < scores[scenario, "verification", metric] <= 100
+        for method in METHODS:
+            found = {key[2] for key in scores if key[:2] == (scenario, method)}
+            extra = {"correct_attributions"} if "naive" in method else set()
+            assert (
+                found
+                == {"homogeneity", "completeness", "v_measure", "ari", "bcubed_f", "groups"} | extra
+            )
+    assert str(finished.out / "report.html") in finished.printed
+    assert os.environ["VERICAM_HOME"] in finished.printed
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_cameras_csv_gives_the_reported_score(finished, streets, scenario):
+    found = pl.read_csv(finished.out / scenario / "cameras.csv")
+    test = pl.read_parquet(finished.out / scenario / "splits.parquet").filter(split="test")
+    assert found["image"].to_list() == test["image"].to_list()
+    assert (streets / found["image"][0]).is_file()
+    ari = 100 * adjusted_rand_score(test["camera"], found["camera"])
+    assert ari == pytest.approx(scores_in(finished.out)[scenario, "leiden", "ari"], abs=1e-3)
+
+
+def test_every_csv_has_a_parquet_twin(finished):
+    tables = list(finished.out.rglob("*.csv"))
+    assert len(tables) == 6
+    for path in tables:
+        twin = pl.read_parquet(path.with_suffix(".parquet"))
+        assert pl.read_csv(path, schema=twin.schema).equals(twin)
+
+
+def test_dropped_images_are_counted(finished):
+    assert "Dropped 3: camera has fewer than 10 images" in finished.printed
+    assert "Dropped 2: no camera label" in finished.printed
+    assert pl.read_csv(finished.out / "skipped.csv").height == 5
+
+
+def test_assets_show_rows_schemas_scores_and_plots(finished):
+    partition = f"{finished.key}|cross-device"
+    embeddings = latest("embeddings", partition).metadata
+    assert embeddings["dagster/row_count"].value == 116
+    assert "embedding" in [
+        column.name for column in embeddings["dagster/column_schema"].value.columns
+    ]
+    verification = latest("verification_metrics", partition).metadata
+    f1 = scores_in(finished.out)["cross-device", "verification", "f1"]
+    assert verification["f1"].value == pytest.approx(f1)
+    assert "data:image/png;base64" in verification["plot/verification"].value
+    assert "enabled: false" in (dagster_home() / "dagster.yaml").read_text()
+
+
+def test_a_score_traces_back_to_its_checkpoint_split_and_images(finished):
+    partition = f"{finished.key}|cross-device"
+    shown = latest("cluster_metrics", partition)
+    with Store.current().client() as client, open_instance() as instance:
+        run = client.get_run(shown.metadata["mlflow_run"].value.rsplit("/", 1)[1])
+        tags = run.data.tags
+        assert tags["data_version"] == shown.tags["dagster/data_version"]
+        assert instance.get_run_by_id(tags["dagster.run_id"]).is_success
+        assert (
+            run.data.metrics["leiden_prior/groups"] == shown.metadata["leiden+prior/groups"].value
+        )
+        catalogue = current_result("image_catalogue", finished.key)
+        assert tags["input_version.image_catalogue"] == catalogue.version
+        for parent in ("embeddings", "checkpoint"):
+            run = client.get_run(run.data.tags[f"input_run.cross-device/{parent}"])
+        assert run.data.params["network.backbone"] == "vit_tiny_patch16_224"
+        splits = client.get_run(run.data.tags["input_run.cross-device/splits"])
+        assert splits.data.tags["data_version"] == tags["input_version.cross-device/splits"]
+        assert splits.data.metrics["test_cameras"] == 2
+
+
+def test_a_repeat_trains_embeds_and_registers_nothing(finished, tmp_path, monkeypatch):
+    def tracked():
+        with Store.current().client() as client:
+            experiment = client.get_experiment_by_name(finished.key).experiment_id
+            versions = client.search_model_versions("name = 'vericam-streets-grid'")
+            return len(client.search_runs([experiment])), len(versions)
+
+    before = tracked()
+    monkeypatch.setattr(assets, "train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr(Feeder, "embed", lambda *_: pytest.fail("embedded again"))
+    vericam(*finished.command, "--out", tmp_path)
+    assert snapshot(tmp_path) == snapshot(finished.out)
+    assert tracked() == before
+    assert latest("checkpoint", f"{finished.key}|intra-device").metadata["reused"].value
+
+
+def test_the_champion_embeds_in_a_fresh_process(finished, streets, tmp_path):
+    partition = f"{finished.key}|cross-device"
+    expected = current_result("embeddings", partition).table("embeddings").head(3)
+    script = """
+import sys, mlflow, numpy, pandas
+model = mlflow.pyfunc.load_model("models:/vericam-streets-grid@champion")
+paths = sys.argv[1:]
+inputs = paths, pandas.DataFrame({"image": paths})
+numpy.save("vectors.npy", [model.predict(given) for given in inputs])
+print(model.unwrap_python_model().thresholds["pair"])
+"""
+    command = [sys.executable, "-c", script, *(streets / image for image in expected["image"])]
+    environment = os.environ | {"MLFLOW_TRACKING_URI": Store.current().uri}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    for vectors in np.load(tmp_path / "vectors.npy"):
+        np.testing.assert_allclose(vectors, expected["embedding"].to_numpy(), atol=2e-3)
+    assert float(printed) == current_result("calibrated_model", partition).metrics["threshold.pair"]
+
+
+def test_a_second_experiment_replaces_nothing(finished, tmp_path):
+    before = current_result("report", finished.key)
+    vericam(*finished.command, "--seed", 1, "--scenario", "cross-device", "--out", tmp_path)
+    assert {key[0] for key in scores_in(tmp_path)} == {"cross-device"}
+    assert current_result("report", finished.key) == before
+    with Store.current().client() as client:
+        assert len(client.search_model_versions("name = 'vericam-streets-grid'")) == 2
+        champion = client.get_model_version_by_alias("vericam-streets-grid", "champion")
+    assert champion.tags["experiment"] == finished.key

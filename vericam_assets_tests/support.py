@@ -1,0 +1,99 @@
+"""What several test files share."""
+
+import io
+import socket
+import sys
+import time
+
+import numpy as np
+import polars as pl
+from click.testing import CliRunner
+from PIL import Image
+
+from vericam_assets.cli import main
+from vericam_assets.clustering.graph import unit_rows
+from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.embedding.presets import load_preset
+from vericam_assets.embedding.training import TrainingJob
+
+VERICAM = [sys.executable, "-m", "vericam_assets.cli"]
+
+_TINY_NETWORK = """
+[network]
+backbone = "vit_tiny_patch16_224"
+pretrained = false
+options = { embed_dim = 32, depth = 2, num_heads = 2, drop_rate = 0.1 }
+height = 64
+width = 96
+dimensions = 64
+"""
+TINY_GRID = 'base = "default"' + _TINY_NETWORK + "layers = [0, 1]\n"
+TINY_POOLED = (
+    'base = "paper-small"'
+    + _TINY_NETWORK
+    + "[triplet]\nepochs = 4\nbatches_per_epoch = 10\nvalidation_triplets = 30\n"
+    + "learning_rate = 1e-3\n"
+)
+
+
+def vericam(*arguments, fails=False):
+    """Run a command in this process and return its output. A traceback fails the test."""
+    result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+    assert (result.exit_code != 0) == fails, result.output
+    return result.output
+
+
+def scores_in(out):
+    table = pl.read_csv(out / "metrics.csv")
+    return {(scenario, method, metric): value for scenario, method, metric, value in table.rows()}
+
+
+def snapshot(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def picture(seed=0, size=(96, 64)):
+    """A smooth, colourful image that differs for each seed."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (4, 6, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def encoded(image, kind="PNG", **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def put_image(path, seed):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encoded(picture(seed)))
+
+
+def cameras_in_space(sizes, noise, seed=0, dimensions=64):
+    """Shuffled unit vectors around a centre for each camera. Within one, cosine is 1/(1+noise²)."""
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    centres = unit_rows(rng.normal(size=(len(sizes), dimensions)))
+    scatter = unit_rows(rng.normal(size=(len(truth), dimensions)))
+    return unit_rows(centres[truth] + noise * scatter), truth
+
+
+def training_job(streets, preset_file, scratch, max_steps=None):
+    """Cameras 0 to 6 train, and 7 to 9 validate."""
+    kept, _ = filter_catalogue(build_catalogue(streets, scratch), 10)
+    held_out = pl.col("camera").is_in(["7", "8", "9"])
+    train, val = (frames_of(streets, kept.filter(side)) for side in (~held_out, held_out))
+    return TrainingJob.plan(load_preset(str(preset_file)), "cross-device", 0, max_steps, train, val)
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, what, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.3)
+    return value

@@ -1,0 +1,34 @@
+"""The shipped presets at their real size."""
+
+import pytest
+import torch
+
+from vericam_assets.embedding.checkpoints import load_checkpoint
+from vericam_assets.embedding.networks import create_embedder
+from vericam_assets_tests.support import scores_in, vericam
+
+pytestmark = pytest.mark.system
+
+
+def test_the_paper_preset_takes_real_steps(streets, tmp_path, fresh_home):
+    options = ["--max-steps", 2, "--scenario", "cross-device", "--device", "cpu"]
+    printed = vericam("run", streets, "--preset", "paper", *options, "--out", tmp_path / "out")
+    assert printed.index("needs a GPU") < printed.index("Epoch 1")
+    trained, card = load_checkpoint(next(fresh_home.glob("assets/checkpoint/*/*.safetensors")))
+    torch.manual_seed(0)
+    start = create_embedder(card.preset)
+    moved = (
+        trained.backbone.patch_embed.proj.weight - start.backbone.patch_embed.proj.weight
+    ).abs()
+    assert card.steps == 2
+    # Each of Adam's first steps moves a weight by at most about the learning rate.
+    assert 1.5e-4 < moved.max() < 2.2e-4
+
+
+def test_the_default_preset_on_real_cameras(real_data, tmp_path):
+    dataset = real_data / "nyc-2020"
+    options = ["--protocol", dataset / "protocol.json", "--min-images", 2]
+    vericam("run", dataset, *options, "--scenario", "cross-device", "--out", tmp_path)
+    scores = scores_in(tmp_path)
+    assert scores["cross-device", "leiden", "ari"] >= 72
+    assert scores["cross-device", "verification", "f1"] >= 86
