@@ -34,7 +34,7 @@ def run_preset(dataset: Path, preset: str, out: Path) -> pl.DataFrame:
     arguments += ["--protocol", dataset / "protocol.json", "--seed", str(_SEED)]
     command = [sys.executable, "-m", "vericam_assets.cli", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=sys.stderr)
-    return pl.read_parquet(out / "metrics.parquet")
+    return pl.read_parquet(out / "metrics.parquet", glob=False)
 
 
 @torch.no_grad()
@@ -99,7 +99,7 @@ def main(dataset: Path, out: Path) -> None:
                 shown = pairs if method == "leiden" else {}
                 print(table_row(f"`{preset}`, {method}", shown | scores(preset, scenario, method)))
         if scenario == CROSS_DEVICE:
-            splits = pl.read_parquet(out / PRESETS[0] / scenario / "splits.parquet")
+            splits = pl.read_parquet(out / PRESETS[0] / scenario / "splits.parquet", glob=False)
             print(table_row(f"{BASELINE}, HDBSCAN", baseline(dataset, splits)))
         print(table_row("Every image alone", scores(PRESETS[0], scenario, ALONE)))
 

@@ -23,7 +23,8 @@ _Finding = tuple[str, str | None, str | None, str | None]
 def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """One row an image: its `content` digest, or the `problem` that makes it unreadable."""
     memo = memo_folder / f"{digest(_MEMO_FORMAT, str(root))}.parquet"
-    known = {row[0]: row for row in pl.read_parquet(memo).iter_rows()} if memo.exists() else {}
+    earlier = pl.read_parquet(memo, glob=False).iter_rows() if memo.exists() else ()
+    known = {row[0]: row for row in earlier}
 
     def inspect(image: str) -> _Finding:
         if (printable := os.fsencode(image).decode(errors="backslashreplace")) != image:

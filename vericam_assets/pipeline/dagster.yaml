@@ -2,6 +2,10 @@
 telemetry:
   enabled: false
 
+# No sign-up dialog in the UI.
+nux:
+  enabled: false
+
 # Training already uses every core, so the runs of a backfill take turns.
 concurrency:
   runs:

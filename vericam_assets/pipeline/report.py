@@ -23,7 +23,7 @@ class ReportConfig(dg.Config):
     )
 
 
-@stage_asset("report", "1", per_scenario=False)
+@stage_asset("1", per_scenario=False)
 def report(
     context: dg.AssetExecutionContext,
     config: ReportConfig,

@@ -10,7 +10,7 @@ from vericam_assets.pipeline.stage import SOURCE
 
 @dg.observable_source_asset(
     name=SOURCE,
-    group_name="data",
+    group_name="benchmark",
     partitions_def=EXPERIMENTS,
     description="An experiment's images and labels, with its protocol, preset and checkpoint "
     "files. Observe it to learn which results have gone stale.",

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
@@ -24,7 +25,7 @@ class CameraEmbedder(PythonModel):
 
     def predict(
         self, context: PythonModelContext, model_input: list[str], params: Any = None
-    ) -> Any:
+    ) -> np.ndarray:
         paths = [Path(path) for path in model_input]
         return self._feeder.embed([Frame(path, content_digest(read_bytes(path))) for path in paths])
 

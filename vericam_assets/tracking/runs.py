@@ -63,7 +63,9 @@ def _new_run(client: MlflowClient, experiment: str, stage: StageRun) -> Iterator
 def _experiment_id(client: MlflowClient, store: Store, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
-        return client.create_experiment(name, store.artifacts)
+        # Without this tag, the UI opens the experiment in its view for language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return client.create_experiment(name, store.artifacts, kind)
     if found.lifecycle_stage == "deleted":
         # MLflow keeps a deleted experiment's name reserved.
         client.restore_experiment(found.experiment_id)
