@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy
+.PHONY: install demo test test-full lint accuracy discovery
 
 install: $(INSTALLED)
 
@@ -29,3 +29,6 @@ lint: install
 
 accuracy: install
 	$(BIN)/python benchmarks/accuracy.py "$(VERICAM_REAL_DATA)/nyc-2020" --out out/accuracy
+
+discovery: install
+	$(BIN)/python benchmarks/discovery.py "$(VERICAM_REAL_DATA)"

@@ -1,5 +1,21 @@
-"""VeriCam: find the cameras behind traffic images, and benchmark without camera leakage."""
+"""VeriCam: find the cameras behind traffic images, and split them without camera leakage."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING, Any
+
+from vericam_assets.errors import VeriCamError
+
+if TYPE_CHECKING:
+    from vericam_assets.api import audit, cluster, discover, split
+
+__all__ = ["VeriCamError", "audit", "cluster", "discover", "split"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    """The functions load on first use, so that `vericam --help` and bare training stay light."""
+    if name in __all__:
+        return getattr(importlib.import_module("vericam_assets.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

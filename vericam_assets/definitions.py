@@ -2,13 +2,13 @@
 
 import dagster as dg
 
-from vericam_assets.pipeline import assets, checks, report, source
+from vericam_assets.pipeline import benchmark, checks, discovery, report, source
 from vericam_assets.pipeline.jobs import JOBS
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.storage import ResultIOManager
 
 defs = dg.Definitions(
-    assets=dg.load_assets_from_modules([source, assets, report]),
+    assets=dg.load_assets_from_modules([source, benchmark, report, discovery]),
     asset_checks=[checks.no_image_in_two_partitions, checks.no_camera_in_two_partitions],
     jobs=JOBS,
     resources={"io_manager": ResultIOManager(), "compute": Compute()},

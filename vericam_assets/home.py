@@ -27,6 +27,10 @@ def home() -> Path:
     return folder
 
 
+def file_memos() -> Path:
+    return home() / "cache" / "files"
+
+
 def cache_bytes() -> int:
     return int(_number("VERICAM_CACHE_GB", 20, highest=1e6) * 1e9)
 

@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import pytest
 
-from vericam_assets import cli
+from vericam_assets.cli import benchmark
 from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.embedding import standalone
 from vericam_assets.embedding.presets import SHIPPED
@@ -22,7 +22,7 @@ def test_help_loads_no_heavy_library():
     *_, modules = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert "click" in modules.split()
     assert not set(modules.split()) & {"torch", "dagster", "mlflow", "polars"}
-    assert cli._SCENARIOS == SCENARIOS
+    assert benchmark.SCENARIOS == SCENARIOS
 
 
 def test_a_preset_prints_as_its_file():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vericam_assets.clustering.graph import Labels, Vectors, nearest
-from vericam_assets.clustering.groups import group_sums
+from vericam_assets.clustering.groups import group_means, group_sums
 
 
 def confidence(vectors: Vectors, labels: Labels, level: float) -> Vectors:
@@ -16,7 +16,7 @@ def confidence(vectors: Vectors, labels: Labels, level: float) -> Vectors:
     others = sizes[labels] - 1
     to_group = np.einsum("ij,ij->i", vectors, sums[labels] - vectors)
     own = np.where(others > 0, to_group / np.maximum(others, 1), level)
-    groups, similarity = nearest(vectors, (sums / sizes[:, None]).astype(np.float32), 2)
+    groups, similarity = nearest(vectors, group_means(vectors, labels), 2)
     rival = np.where(groups == labels[:, None], 0, similarity).max(axis=1, initial=0)
     rival = np.where(others > 0, np.maximum(rival, level / 2), rival)
     return np.clip(1 - rival / np.maximum(own, 1e-6), 0, 1).astype(np.float32)

@@ -13,8 +13,26 @@ def renumber(labels: ArrayLike) -> Labels:
     return np.argsort(np.argsort(first))[inverse]
 
 
+def group_means(vectors: Vectors, labels: Labels) -> Vectors:
+    """The dot product of two groups' mean vectors is their mean pairwise similarity."""
+    sums, sizes = group_sums(vectors, labels)
+    return (sums / sizes[:, None]).astype(np.float32)
+
+
+def members_of(labels: Labels) -> list[Labels]:
+    """The rows of each group, in order."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
 def group_sums(vectors: Vectors, labels: Labels) -> tuple[Vectors, Labels]:
     """The sum vector and the size of each group, for labels without gaps."""
     count = len(labels)
     membership = sparse.csr_array((np.ones(count, np.float32), (labels, np.arange(count))))
     return membership @ vectors, np.bincount(labels)
+
+
+def connect(count: int, first: ArrayLike, second: ArrayLike) -> Labels:
+    """Labels for `count` items, equal wherever a chain of (first, second) pairs joins them."""
+    ends = tuple(np.asarray(end, dtype=np.int64) for end in (first, second))
+    pairs = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(count, count))
+    return renumber(sparse.csgraph.connected_components(pairs, directed=False)[1])

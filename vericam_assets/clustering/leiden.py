@@ -14,12 +14,18 @@ import leidenalg
 import numpy as np
 
 from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph, nearest
-from vericam_assets.clustering.groups import group_sums, renumber
+from vericam_assets.clustering.groups import group_means, group_sums, renumber
 
+_NEIGHBOURS = 15
 _GROUP_NEIGHBOURS = 30
 # Each round raises the objective, and a few suffice; the bound guards against rounding.
 _MAX_ROUNDS = 50
 _MIN_GAIN = 1e-4
+
+
+def cluster_vectors(vectors: Vectors, resolution: float) -> Labels:
+    """Leiden on the usual affinity graph of unit-length `vectors`."""
+    return leiden(vectors, affinity_graph(vectors, _NEIGHBOURS), resolution)
 
 
 def leiden(
@@ -76,9 +82,8 @@ def _optimise(
 def _merge_groups(
     vectors: Vectors, labels: Labels, resolution: float, seed: int, max_size: int
 ) -> Labels:
-    sums, sizes = group_sums(vectors, labels)
-    # The dot product of two groups' mean vectors is their mean pairwise similarity.
-    means = affinity_graph((sums / sizes[:, None]).astype(np.float32), _GROUP_NEIGHBOURS)
+    sizes = np.bincount(labels)
+    means = affinity_graph(group_means(vectors, labels), _GROUP_NEIGHBOURS)
     totals = means.weight * sizes[means.source] * sizes[means.target]
     groups = Graph(means.nodes, means.source, means.target, totals.astype(np.float32))
     return renumber(_optimise(groups, sizes, resolution, seed, None, max_size)[labels])

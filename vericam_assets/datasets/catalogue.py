@@ -12,14 +12,22 @@ from vericam_assets.datasets.scan import ImageIndex, scan_images
 from vericam_assets.errors import VeriCamError
 
 
-def read_labels(root: Path) -> dict[str, Label]:
+def read_label_file(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:
+    """A table of `image` and `camera`, or LPLCv2's annotations. `column` holds a class."""
+    reader = read_lplc if path.suffix.lower() == ".json" else read_label_table
+    return reader(path, index, column)
+
+
+def read_labels(root: Path, file: Path | None = None) -> dict[str, Label]:
     """Every image that is in the folder or in its labels, whichever layout it has."""
     images = scan_images(root)
     if not images:
         raise VeriCamError(f"{root} holds no images.")
     index = ImageIndex(root, images)
     files = {path.name.lower(): path for path in root.iterdir()}
-    if annotations := next((files[name] for name in ANNOTATION_FILES if name in files), None):
+    if file:
+        labels = read_label_file(file, index)
+    elif annotations := next((files[name] for name in ANNOTATION_FILES if name in files), None):
         labels = read_lplc(annotations, index)
     elif "labels.csv" in files:
         labels = read_label_table(files["labels.csv"], index)
@@ -28,11 +36,14 @@ def read_labels(root: Path) -> dict[str, Label]:
     return dict.fromkeys(images, Label()) | labels
 
 
-def build_catalogue(root: Path, memo_folder: Path) -> pl.DataFrame:
+def build_catalogue(root: Path, memo_folder: Path, label_file: Path | None = None) -> pl.DataFrame:
     """Columns: image, content, problem, camera, time."""
-    labels = read_labels(root)
+    labels = read_labels(root, label_file)
     images = sorted(labels)
-    return inspect_files(root, images, memo_folder).with_columns(
+    return inspect_files(root, images, memo_folder).select(
+        "image",
+        "content",
+        "problem",
         camera=pl.Series([labels[image].camera for image in images], dtype=pl.String),
         time=pl.Series([labels[image].time for image in images], dtype=pl.String),
     )
@@ -68,5 +79,5 @@ def count_reasons(dropped: pl.DataFrame) -> dict[str, int]:
 
 
 def frames_of(root: Path, table: pl.DataFrame) -> list[Frame]:
-    rows = table.select("image", "content", "camera").iter_rows()
-    return [Frame(root / image, content, camera) for image, content, camera in rows]
+    rows = table.select(pl.selectors.by_name("image", "content", "camera", require_all=False))
+    return [Frame(root / r["image"], r["content"], r.get("camera")) for r in rows.to_dicts()]

@@ -5,55 +5,62 @@ import stat
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from tqdm import tqdm
 
+from vericam_assets.datasets import looks
 from vericam_assets.datasets.images import UnreadableImageError, decode
 from vericam_assets.files import content_digest, digest, replacing
 
+MISSING = "missing file"
 MAX_FILE_BYTES = 500_000_000
-_MEMO_FORMAT = 1
-_SCHEMA = {"image": pl.String, "stamp": pl.String, "content": pl.String, "problem": pl.String}
-
-# The values of a row of _SCHEMA.
-_Finding = tuple[str, str | None, str | None, str | None]
+_MEMO_FORMAT = 2
+_SCHEMA = {
+    **dict.fromkeys(("image", "stamp", "content", "problem"), pl.String),
+    **dict.fromkeys(("texture", "daylight"), pl.Float64),
+}
 
 
 def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
-    """One row an image: its `content` digest, or the `problem` that makes it unreadable."""
+    """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
     memo = memo_folder / f"{digest(_MEMO_FORMAT, str(root))}.parquet"
-    earlier = pl.read_parquet(memo, glob=False).iter_rows() if memo.exists() else ()
-    known = {row[0]: row for row in earlier}
+    earlier = pl.read_parquet(memo, glob=False).to_dicts() if memo.exists() else ()
+    known = {row["image"]: row for row in earlier}
 
-    def inspect(image: str) -> _Finding:
+    def inspect(image: str) -> dict[str, Any]:
         if (printable := os.fsencode(image).decode(errors="backslashreplace")) != image:
-            return printable, None, None, "file name is not UTF-8"
+            return {"image": printable, "problem": "file name is not UTF-8"}
         try:
             status = (root / image).stat()
             stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            if image in known and known[image][1] == stamp:
+            if image in known and known[image]["stamp"] == stamp:
                 return known[image]
-            if not stat.S_ISREG(status.st_mode):
-                return image, None, None, "not a file"
-            if status.st_size > MAX_FILE_BYTES:
-                return image, stamp, None, f"more than {MAX_FILE_BYTES:,} bytes"
-            data = (root / image).read_bytes()
+            return {"image": image, "stamp": stamp, **_examine(root / image, status)}
         except (FileNotFoundError, ValueError):
-            return image, None, None, "missing file"
+            return {"image": image, "problem": MISSING}
         except OSError as error:
-            return image, None, None, f"cannot be read ({error.strerror})"
-        try:
-            decode(data, at_least=32)
-        except UnreadableImageError as error:
-            return image, stamp, None, str(error)
-        return image, stamp, content_digest(data), None
+            return {"image": image, "problem": f"cannot be read ({error.strerror})"}
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         progress = tqdm(
             pool.map(inspect, images), "Reading", len(images), leave=False, disable=None, delay=1
         )
-        findings = pl.DataFrame(list(progress), schema=_SCHEMA, orient="row")
+        findings = pl.DataFrame(list(progress), schema=_SCHEMA)
     with replacing(memo) as draft:
         findings.write_parquet(draft)
     return findings.drop("stamp")
+
+
+def _examine(path: Path, status: os.stat_result) -> dict[str, Any]:
+    if not stat.S_ISREG(status.st_mode):
+        return {"problem": "not a file"}
+    if status.st_size > MAX_FILE_BYTES:
+        return {"problem": f"more than {MAX_FILE_BYTES:,} bytes"}
+    data = path.read_bytes()
+    try:
+        picture = decode(data, at_least=max(looks.SIZE))
+    except UnreadableImageError as error:
+        return {"problem": str(error)}
+    return {"content": content_digest(data), **looks.measure(picture)}

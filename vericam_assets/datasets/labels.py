@@ -1,5 +1,6 @@
 """Camera labels from a table, or from a folder for each camera."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,8 @@ _NO_CAMERA = frozenset({"", "-", "null", "none", "unknown", "nan", "na", "n/a", 
 class Label:
     camera: str | None = None
     time: str | None = None
+    # The value in the column that a split is to balance.
+    category: str | None = None
 
 
 def camera_id(value: object, where: str) -> str | None:
@@ -34,19 +37,24 @@ def camera_id(value: object, where: str) -> str | None:
         value = f"{value:.0f}"
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise VeriCamError(f"{where}: a camera ID is a whole number or text, not {value!r}.")
-    text = str(value).strip()
+    # The apostrophe is how our own CSVs keep a spreadsheet from running the text.
+    text = re.sub(r"^'(?=[=+\-@])", "", str(value).strip())
     return None if text.lower() in _NO_CAMERA else text
 
 
-def read_label_table(path: Path, index: ImageIndex) -> dict[str, Label]:
+def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:
     labels: dict[str, Label] = {}
-    for row in read_table(path, ("image", "camera")):
+    # A table of classes need not know any camera.
+    column = column and column.strip().lower()
+    for row in read_table(path, ("image", column or "camera")):
         where = f"{path}, line {row.line}"
         if not row.cells["image"]:
             raise VeriCamError(f"{where}: the image cell is empty.")
-        image = index.find(row.cells["image"])
+        image = index.find(row.cells["image"], path.parent)
         label = Label(
-            camera_id(row.cells["camera"], where), row.cells.get("time", "").lower() or None
+            camera_id(row.cells.get("camera"), where),
+            row.cells.get("time", "").lower() or None,
+            row.cells[column] or None if column else None,
         )
         if (earlier := labels.setdefault(image, label)).camera != label.camera:
             raise VeriCamError(

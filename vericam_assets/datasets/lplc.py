@@ -11,12 +11,10 @@ ANNOTATION_FILES = ("annotations_v2.json", "annotations.json")
 _IMAGE_FOLDERS = ("images", "src_images")
 
 
-def read_lplc(path: Path, index: ImageIndex) -> dict[str, Label]:
+def read_lplc(path: Path, index: ImageIndex, key: str | None = None) -> dict[str, Label]:
     """Labels by image. `cams.json` supplies the cameras of entries that have no `cam` key."""
     root = path.parent
-    folder = next((name for name in _IMAGE_FOLDERS if (root / name).is_dir()), None)
-    if folder is None:
-        raise VeriCamError(f"{root} has {path.name} but no images or src_images folder.")
+    folder = next((name for name in _IMAGE_FOLDERS if (root / name).is_dir()), _IMAGE_FOLDERS[0])
     entries = read_json(path)
     if not isinstance(entries, dict):
         raise VeriCamError(f"{path} must map each file name to its annotations.")
@@ -28,9 +26,10 @@ def read_lplc(path: Path, index: ImageIndex) -> dict[str, Label]:
             raise VeriCamError(f"{where}: expected an object with a 'cam' key.")
         time = entry.get("time")
         relative = name.replace("\\", "/").removeprefix(f"{folder}/")
-        labels[index.find(f"{folder}/{relative}")] = Label(
+        labels[index.find(f"{folder}/{relative}", root)] = Label(
             camera_id(entry["cam"], where) if "cam" in entry else listed.get(name),
             time.strip().lower() or None if isinstance(time, str) else None,
+            str(entry[key]) if entry.get(key) is not None else None,
         )
     if labels and not any(label.camera for label in labels.values()):
         raise VeriCamError(f"{path} names no camera: its entries need a 'cam' key.")

@@ -4,7 +4,7 @@ import os
 import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vericam_assets.datasets.images import SUFFIXES
@@ -59,19 +59,28 @@ class ImageIndex:
         for image in self._images:
             self._folded[_fold(image)].append(image)
 
-    def find(self, typed: str) -> str:
-        """The image's relative path, or the tidied name where no file fits."""
+    def find(self, typed: str, beside: Path) -> str:
+        """The image's relative path, or the tidied name where no file fits.
+
+        A path may start at the root, at its `images` folder, or `beside` the table.
+        """
         if typed in self._images:
             return typed
         name = posixpath.normpath(typed.replace("\\", "/"))
-        if posixpath.isabs(name):
-            name = Path(os.path.relpath(name, self._root)).as_posix()
-        for candidate in (name, f"images/{name}"):
+        for candidate in self._readings(name, beside):
             if candidate in self._images:
                 return candidate
             if len(matches := self._folded.get(_fold(candidate), [])) == 1:
                 return matches[0]
         return name
+
+    def _readings(self, name: str, beside: Path) -> Iterator[str]:
+        yield from (name, f"images/{name}", name.removeprefix(f"{self._root.name}/"))
+        full = os.path.join(beside, name)
+        folder, base = os.path.split(full)
+        # The root's own path has had its links resolved.
+        for path in (full, os.path.join(os.path.realpath(folder), base)):
+            yield Path(os.path.relpath(path, self._root)).as_posix()
 
 
 def _fold(name: str) -> str:

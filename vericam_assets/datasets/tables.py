@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows under the header that names the `required` columns. Every cell stays text."""
-    text = read_text(path)
+    text = _parquet_as_text(path) if path.suffix.lower() == ".parquet" else read_text(path)
     for delimiter in ",;\t|":
         rows = _rows(path, text, delimiter)
         for _, cells in rows:
@@ -43,6 +43,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                         raise VeriCamError(f"{path} has two columns named {name!r}.")
                 return list(_body(path, header, required, rows))
     raise VeriCamError(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
+def _parquet_as_text(path: Path) -> str:
+    try:
+        return pl.read_parquet(io.BytesIO(read_bytes(path))).write_csv()
+    except pl.exceptions.PolarsError as error:
+        raise VeriCamError(f"{path} is not a Parquet table of plain columns: {error}") from error
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -57,6 +57,15 @@ class Feeder:
     def patches(self, frames: Sequence[Frame]) -> Tensor:
         return self._cached(self._patch_space, frames, self._run_backbone)
 
+    def patches_of(self, name: str, draw: Callable[[], list[Pixels]]) -> Tensor:
+        """The patch features of images that are drawn rather than read, cached under `name`."""
+        array = self._cache.get(self._patch_space, name) if self._cache else None
+        if array is None:
+            array = self._patches_from(torch.from_numpy(np.stack(draw())))
+            if self._cache:
+                self._cache.put(self._patch_space, name, array)
+        return torch.from_numpy(array)
+
     def embed(self, frames: Sequence[Frame], title: str | None = None) -> NDArray[np.float32]:
         space = self._space("embeddings", self.embedder)
         parts = [self._cached(space, batch, self._run_network) for batch in batches(frames, title)]
@@ -81,11 +90,14 @@ class Feeder:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return list(pool.map(load, frames))
 
-    @torch.no_grad()
     def _run_backbone(self, frames: Sequence[Frame]) -> NDArray:
+        return self._patches_from(self.pixels(frames))
+
+    @torch.no_grad()
+    def _patches_from(self, pixels: Tensor) -> NDArray:
         assert isinstance(self.embedder, GridEmbedder)
         with autocast(self.embedder.device):
-            return self.embedder.patches(self.pixels(frames)).cpu().numpy()
+            return self.embedder.patches(pixels).cpu().numpy()
 
     @torch.no_grad()
     def _run_network(self, frames: Sequence[Frame]) -> NDArray:

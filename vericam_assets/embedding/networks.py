@@ -16,6 +16,7 @@ from vericam_assets.errors import VeriCamError
 class Embedder(nn.Module):
     """Maps a batch of uint8 images (count x height x width x 3) to unit vectors."""
 
+    head: nn.Module
     pixel_mean: Tensor
     pixel_std: Tensor
 
@@ -69,10 +70,9 @@ class GridHead(nn.Module):
         super().__init__()
         channels = min(channels, width)
         dimensions = min(dimensions, rows * columns * channels)
-        basis = torch.kron(_cosine_basis(rows), _cosine_basis(columns))
         self.register_buffer("patch_mean", torch.zeros(rows * columns, width))
         self.register_buffer("projection", torch.eye(width, channels))
-        self.register_buffer("basis", basis)
+        self.register_buffer("basis", cosine_basis(rows, columns))
         self.register_buffer("selection", torch.arange(dimensions))
         self.register_buffer("centre", torch.zeros(dimensions))
         self.register_buffer("whitening", torch.eye(dimensions))
@@ -94,6 +94,7 @@ class GridEmbedder(Embedder):
         super().__init__(network, download, features_only=True, out_indices=tuple(network.layers))
         self.requires_grad_(False)
         _, rows, columns, width = self._grid(self.blank()).shape
+        self.grid_shape = (rows, columns, width)
         self.head = GridHead(rows, columns, width, channels, network.dimensions)
 
     def _grid(self, pixels: Tensor) -> Tensor:
@@ -154,7 +155,11 @@ def _create_backbone(network: Network, download: bool, arguments: dict[str, Any]
         ) from error
 
 
-def _cosine_basis(size: int) -> Tensor:
-    """The orthonormal DCT-II matrix."""
+def cosine_basis(rows: int, columns: int) -> Tensor:
+    """The orthonormal two-dimensional DCT-II, as a matrix over a flattened grid."""
+    return torch.kron(_cosines(rows), _cosines(columns))
+
+
+def _cosines(size: int) -> Tensor:
     steps = torch.arange(size)
     return functional.normalize(torch.cos(torch.pi * steps[:, None] * (steps + 0.5) / size), dim=1)

@@ -14,7 +14,7 @@ from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_che
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
 from vericam_assets.embedding.inference import Feeder
-from vericam_assets.embedding.networks import GridEmbedder, create_embedder
+from vericam_assets.embedding.networks import GridHead, create_embedder
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.trainer import TripletTrainer
 from vericam_assets.errors import VeriCamError
@@ -70,7 +70,7 @@ def train(job: TrainingJob, target: Path, work: Path, cache: ArrayCache, device:
     feeder = Feeder(embedder, cache)
     state_file = work / f"{digest(job.recipe)}.safetensors"
     log.info("Training on %s images, on %s.", f"{len(job.train):,}", place)
-    if isinstance(embedder, GridEmbedder):
+    if isinstance(embedder.head, GridHead):
         if job.max_steps:
             log.info("This preset is fitted in closed form, so it has no steps to limit.")
         steps, curves = 0, fit_head(embedder.head, feeder, job.train, job.preset.discriminant)

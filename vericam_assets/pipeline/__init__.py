@@ -1,4 +1,4 @@
-"""The Dagster layer. Read `assets.py` for the method from top to bottom."""
+"""The Dagster layer. `benchmark.py` and `discovery.py` each read from top to bottom."""
 
 import warnings
 

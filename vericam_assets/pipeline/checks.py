@@ -4,13 +4,15 @@ import dagster as dg
 
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.errors import some
-from vericam_assets.pipeline import assets
+from vericam_assets.pipeline import benchmark
 from vericam_assets.pipeline.partitions import split_key
 from vericam_assets.pipeline.storage import Result
 from vericam_assets.splitting.benchmark import shared_between_partitions
 
 
-@dg.asset_check(asset=assets.splits, blocking=True, partitions_def=assets.splits.partitions_def)
+@dg.asset_check(
+    asset=benchmark.splits, blocking=True, partitions_def=benchmark.splits.partitions_def
+)
 def no_image_in_two_partitions(splits: Result) -> dg.AssetCheckResult:
     """No image is in two partitions, under one name or as a copy."""
     table = splits.table("splits")
@@ -21,7 +23,9 @@ def no_image_in_two_partitions(splits: Result) -> dg.AssetCheckResult:
     )
 
 
-@dg.asset_check(asset=assets.splits, blocking=True, partitions_def=assets.splits.partitions_def)
+@dg.asset_check(
+    asset=benchmark.splits, blocking=True, partitions_def=benchmark.splits.partitions_def
+)
 def no_camera_in_two_partitions(
     context: dg.AssetCheckExecutionContext, splits: Result
 ) -> dg.AssetCheckResult:

@@ -1,7 +1,5 @@
 """An experiment: a dataset, a preset and settings, under one partition key."""
 
-import re
-import unicodedata
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -14,16 +12,22 @@ from vericam_assets.embedding.presets import SHIPPED, load_preset, preset_path
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.training import TrainingJob
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest, digest, read_bytes, read_record, write_record
-from vericam_assets.home import home
-
-_FORMAT = 1
+from vericam_assets.files import content_digest, digest, read_bytes
+from vericam_assets.home import file_memos, home
+from vericam_assets.pipeline.records import (
+    absolute,
+    existing_folder,
+    load_record,
+    save_record,
+    slug,
+)
 
 
 @dataclass(frozen=True)
 class Experiment:
     dataset: str
     preset: str = "default"
+    labels: str | None = None
     protocols: list[str] = field(default_factory=list)
     checkpoints: list[str] = field(default_factory=list)
     min_images: int = 10
@@ -32,15 +36,14 @@ class Experiment:
 
     def register(self) -> "Experiment":
         """Check what can be checked at once, make the paths absolute, and store the result."""
-        if not Path(self.dataset).expanduser().is_dir():
-            raise VeriCamError(f"{self.dataset} is not a folder.")
         load_preset(self.preset)
         stored = replace(
             self,
-            dataset=_absolute(self.dataset),
+            dataset=existing_folder(self.dataset),
+            labels=self.labels and absolute(self.labels),
             preset=self.preset if self.preset in SHIPPED else str(preset_path(self.preset)),
-            protocols=sorted(map(_absolute, self.protocols)),
-            checkpoints=sorted(map(_absolute, self.checkpoints)),
+            protocols=sorted(map(absolute, self.protocols)),
+            checkpoints=sorted(map(absolute, self.checkpoints)),
         )
         for files, by_scenario in (
             (stored.protocols, stored.read_protocols()),
@@ -48,17 +51,12 @@ class Experiment:
         ):
             if len(by_scenario) < len(files):
                 raise VeriCamError(f"Give one file a scenario, not all of {', '.join(files)}.")
-        write_record(_record_path(stored.key), _FORMAT, asdict(stored))
+        save_record(stored.key, asdict(stored))
         return stored
 
     @classmethod
     def load(cls, key: str) -> "Experiment":
-        if not _record_path(key).is_file():
-            raise VeriCamError(
-                f"There is no experiment {key!r} in {home()}. Add one with the add_experiment "
-                "job, or with `vericam run`."
-            )
-        return cls(**read_record(_record_path(key), _FORMAT))
+        return cls(**load_record(key, "add_experiment"))
 
     @property
     def root(self) -> Path:
@@ -70,7 +68,7 @@ class Experiment:
 
     @property
     def name(self) -> str:
-        return f"{_slug(self.root.name)}-{_slug(self.preset_name)}"
+        return f"{slug(self.root.name)}-{slug(self.preset_name)}"
 
     @property
     def key(self) -> str:
@@ -84,7 +82,7 @@ class Experiment:
         return load_preset(self.preset)
 
     def read_catalogue(self) -> pl.DataFrame:
-        return build_catalogue(self.root, home() / "cache" / "files")
+        return build_catalogue(self.root, file_memos(), Path(self.labels) if self.labels else None)
 
     def read_protocols(self) -> dict[str, Protocol]:
         protocols = [read_protocol(Path(path)) for path in self.protocols]
@@ -101,27 +99,9 @@ class Experiment:
 
     def ledger(self, scenario: str) -> Path:
         """Shared by all presets, so that they are compared on one split as the dataset grows."""
-        identity = digest(self.dataset, self.min_images, self.seed)
-        return home() / "splits" / f"{_slug(self.root.name)}-{identity}" / f"{scenario}.json"
+        identity = digest(self.dataset, self.labels, self.min_images, self.seed)
+        return home() / "splits" / f"{slug(self.root.name)}-{identity}" / f"{scenario}.json"
 
     def training_job(self, scenario: str, splits: pl.DataFrame) -> TrainingJob:
         train, val = (frames_of(self.root, splits.filter(split=part)) for part in ("train", "val"))
         return TrainingJob.plan(self.read_preset(), scenario, self.seed, self.max_steps, train, val)
-
-
-def experiment_folder(key: str) -> Path:
-    return home() / "experiments" / key
-
-
-def _record_path(key: str) -> Path:
-    return experiment_folder(key) / "experiment.json"
-
-
-def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().resolve())
-
-
-def _slug(name: str) -> str:
-    """Safe in a partition key, a model name, a search filter and a file name."""
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    return re.sub(r"[^\w.-]+", "-", plain).strip("-.")[:60] or digest(name)[:8]

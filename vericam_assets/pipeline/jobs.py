@@ -1,16 +1,21 @@
-"""Jobs: adding an experiment, and the parts of the graph that share a partitioning."""
+"""Jobs: adding a partition, and the parts of the graph that share a partitioning."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
+from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.partitions import EXPERIMENTS
-from vericam_assets.pipeline.stage import SOURCE
+from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
+from vericam_assets.pipeline.stage import IMAGES, SOURCE
 
 
 class ExperimentConfig(dg.Config):
     dataset: str = Field(description="The dataset's folder.")
     preset: str = Field("default", description="default, paper, paper-small, or a TOML file.")
+    labels: str | None = Field(None, description="Camera labels from outside the folder.")
     protocols: list[str] = Field([], description="Protocol files, at most one for each scenario.")
     checkpoints: list[str] = Field([], description="Checkpoints from `vericam pack` jobs.")
     min_images: int = Field(10, ge=1, description="Cameras with fewer images are dropped.")
@@ -21,12 +26,36 @@ class ExperimentConfig(dg.Config):
 @dg.op
 def register_experiment(context: dg.OpExecutionContext, config: ExperimentConfig) -> None:
     """Check the settings and the dataset, and add the experiment as a partition."""
-    experiment = Experiment(**config.model_dump()).register()
-    version = experiment.source_version()
-    context.instance.add_dynamic_partitions(EXPERIMENTS.name or "", [experiment.key])
-    tags = {"dagster/data_version": version}
-    context.log_event(dg.AssetObservation(SOURCE, partition=experiment.key, tags=tags))
-    context.log.info(f"Added the partition {experiment.key}. Its assets can be materialised now.")
+    _add_partition(context, Experiment(**config.model_dump()).register(), EXPERIMENTS, SOURCE)
+
+
+class CollectionConfig(dg.Config):
+    dataset: str = Field(description="The folder of images.")
+    model: str | None = Field(None, description="A models:/ URI or a checkpoint, if not built-in.")
+
+
+@dg.op
+def register_collection(context: dg.OpExecutionContext, config: CollectionConfig) -> None:
+    """Check the folder and the model, and add them as a partition."""
+    _add_partition(context, Collection(**config.model_dump()).register(), COLLECTIONS, IMAGES)
+
+
+def _add_partition(
+    context: dg.OpExecutionContext,
+    subject: Experiment | Collection,
+    partitions: dg.DynamicPartitionsDefinition,
+    source: str,
+) -> None:
+    tags = {"dagster/data_version": subject.source_version()}
+    context.instance.add_dynamic_partitions(partitions.name or "", [subject.key])
+    context.log_event(dg.AssetObservation(source, partition=subject.key, tags=tags))
+    context.log.info(f"Added the partition {subject.key}. Its assets can be materialised now.")
+
+
+@dg.job(config={"ops": {"register_collection": {"config": {"dataset": "/path/to/images"}}}})
+def add_collection() -> None:
+    """Start here to find cameras: name a folder of images in the Launchpad."""
+    register_collection()
 
 
 _EXAMPLE = {"dataset": "/path/to/dataset", "preset": "default", "min_images": 10, "protocols": []}
@@ -34,7 +63,7 @@ _EXAMPLE = {"dataset": "/path/to/dataset", "preset": "default", "min_images": 10
 
 @dg.job(config={"ops": {"register_experiment": {"config": _EXAMPLE}}})
 def add_experiment() -> None:
-    """Start here: name a dataset and a preset in the Launchpad."""
+    """Start here to benchmark: name a dataset and a preset in the Launchpad."""
     register_experiment()
 
 
@@ -53,4 +82,21 @@ run_scenario = dg.define_asset_job(
 )
 write_report = dg.define_asset_job("write_report", _REPORT, description="Gather the scores.")
 
-JOBS = (add_experiment, prepare_dataset, make_splits, run_scenario, write_report)
+# The asset that each of the commands for collections ends in.
+COLLECTION_OUTPUTS = {"discover": "camera_gallery", "split": "fair_split", "audit": "leakage_audit"}
+_COLLECTION_JOBS = [
+    dg.define_asset_job(
+        name, dg.AssetSelection.assets(last).upstream(), description=f"What `vericam {name}` does."
+    )
+    for name, last in COLLECTION_OUTPUTS.items()
+]
+
+JOBS: Sequence[Any] = (
+    add_experiment,
+    prepare_dataset,
+    make_splits,
+    run_scenario,
+    write_report,
+    add_collection,
+    *_COLLECTION_JOBS,
+)

@@ -1,9 +1,7 @@
-"""Materialise an experiment on the persistent instance, as the commands do."""
+"""Materialise assets on the persistent instance, as the commands do."""
 
 import logging
-import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,35 +9,44 @@ from typing import Any
 import dagster as dg
 
 from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.embedding.training import TrainingJob
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import replacing
+from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
 from vericam_assets.pipeline.partitions import partition_key
-from vericam_assets.pipeline.stage import REPORT
 from vericam_assets.pipeline.storage import Result, current_result
+from vericam_assets.reports.output import publish
 
 log = logging.getLogger(__name__)
 
-_UNREADABLE_SHOWN = 10
-_SCENARIO_FILES = ("cameras.csv", "cameras.parquet", "splits.csv", "splits.parquet")
+_SKIPPED_SHOWN = 10
 
 
 class Launcher:
-    def __init__(self, defs: dg.Definitions, instance: dg.DagsterInstance) -> None:
+    def __init__(self, defs: dg.Definitions, instance: dg.DagsterInstance, device: str) -> None:
         self._defs, self._instance = defs, instance
+        self._compute = {"resources": {"compute": {"config": {"device": device}}}}
 
-    def benchmark(self, experiment: Experiment, scenarios: Sequence[str], device: str) -> Result:
-        """Run the whole graph, and return the report asset."""
+    def benchmark(self, experiment: Experiment, scenarios: Sequence[str], out: Path) -> None:
         self._split(experiment, scenarios)
-        compute = {"resources": {"compute": {"config": {"device": device}}}}
         for scenario in scenarios:
             log.info("Scenario %s", scenario)
-            self._run("run_scenario", partition_key(experiment.key, scenario), compute)
-        chosen = {"ops": {"report": {"config": {"scenarios": list(scenarios)}}}}
-        report: Result = self._run("write_report", experiment.key, chosen).asset_value("report")
-        return report
+            self._run("run_scenario", partition_key(experiment.key, scenario), self._compute)
+        chosen = _settings("report", {"scenarios": list(scenarios)})
+        publish(self._run("write_report", experiment.key, chosen).asset_value("report").folder, out)
+
+    def collection(
+        self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path
+    ) -> Result:
+        """Run `discover`, `split` or `audit`, with these settings for its last asset."""
+        collection, last = Collection(images, model).register(), COLLECTION_OUTPUTS[job]
+        self._run("add_collection", None, _settings("register_collection", asdict(collection)))
+        config = self._compute | (_settings(last, settings) if settings else {})
+        result: Result = self._run(job, collection.key, config).asset_value(last)
+        _log_skipped("collection_catalogue", collection.key)
+        publish(result.folder, out)
+        return result
 
     def training_job(self, experiment: Experiment, scenario: str) -> TrainingJob:
         self._split(experiment, [scenario])
@@ -48,8 +55,7 @@ class Launcher:
 
     def _split(self, experiment: Experiment, scenarios: Sequence[str]) -> None:
         """Every split comes before any training, so that a mistake shows within seconds."""
-        settings = {"ops": {"register_experiment": {"config": asdict(experiment)}}}
-        self._run("add_experiment", None, settings)
+        self._run("add_experiment", None, _settings("register_experiment", asdict(experiment)))
         self._run("prepare_dataset", experiment.key)
         _log_dataset(experiment.key)
         for scenario, protocol in experiment.read_protocols().items():
@@ -76,28 +82,22 @@ class Launcher:
             raise
 
 
+def _settings(op: str, values: dict[str, Any]) -> dict[str, Any]:
+    return {"ops": {op: {"config": values}}}
+
+
 def _log_dataset(key: str) -> None:
     filtered = current_result("filtered_metadata", key)
     counts = (f"{filtered.metrics[name]:,.0f}" for name in ("images", "cameras"))
     log.info("Using %s images from %s cameras.", *counts)
     for reason, count in count_reasons(filtered.table("dropped")).items():
         log.info("  Dropped %s: %s", f"{count:,}", reason)
-    unreadable = (
-        current_result("image_catalogue", key).table("image_catalogue").drop_nulls("problem")
-    )
-    for image, problem in unreadable.select("image", "problem").head(_UNREADABLE_SHOWN).iter_rows():
+    _log_skipped("image_catalogue", key)
+
+
+def _log_skipped(catalogue: str, key: str) -> None:
+    skipped = current_result(catalogue, key).table(catalogue).drop_nulls("problem")
+    for image, problem in skipped.select("image", "problem").head(_SKIPPED_SHOWN).iter_rows():
         log.warning("  Skipped %s: %s", image, problem)
-    if unreadable.height > _UNREADABLE_SHOWN:
-        log.warning("  skipped.csv will list all %s.", f"{unreadable.height:,}")
-
-
-def publish(report: Result, out: Path) -> None:
-    """Copy the report's files into `out`. None is replaced until all have been written."""
-    names = [REPORT, "metrics.csv", "metrics.parquet", "skipped.csv", "skipped.parquet"]
-    targets = {out / name: report.file(name) for name in names}
-    for scenario in SCENARIOS:
-        targets |= {out / scenario / n: report.file(f"{scenario}.{n}") for n in _SCENARIO_FILES}
-    with ExitStack() as stack:
-        for target, source in targets.items():
-            if source.exists():
-                shutil.copyfile(source, stack.enter_context(replacing(target)))
+    if skipped.height > _SKIPPED_SHOWN:
+        log.warning("  That is %d of %s; see skipped.csv.", _SKIPPED_SHOWN, f"{skipped.height:,}")

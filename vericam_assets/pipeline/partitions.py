@@ -1,9 +1,10 @@
-"""Assets are partitioned by experiment, and most of them by scenario too."""
+"""The benchmark is partitioned by experiment and scenario, and discovery by collection."""
 
 import dagster as dg
 
 from vericam_assets.datasets.protocols import SCENARIOS
 
+COLLECTIONS = dg.DynamicPartitionsDefinition(name="collection")
 EXPERIMENTS = dg.DynamicPartitionsDefinition(name="experiment")
 EXPERIMENT_SCENARIOS = dg.MultiPartitionsDefinition(
     {"experiment": EXPERIMENTS, "scenario": dg.StaticPartitionsDefinition(list(SCENARIOS))}

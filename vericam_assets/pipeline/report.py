@@ -12,9 +12,10 @@ from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
-from vericam_assets.pipeline.stage import CHECKPOINT, REPORT, Stage, stage_asset
+from vericam_assets.pipeline.stage import CHECKPOINT, Stage, benchmark_asset
 from vericam_assets.pipeline.storage import Metrics, Result
 from vericam_assets.reports.benchmark import Benchmark, ScenarioResults, render_benchmark
+from vericam_assets.reports.output import REPORT
 
 
 class ReportConfig(dg.Config):
@@ -23,7 +24,7 @@ class ReportConfig(dg.Config):
     )
 
 
-@stage_asset("1", per_scenario=False)
+@benchmark_asset("1", per_scenario=False)
 def report(
     context: dg.AssetExecutionContext,
     config: ReportConfig,
@@ -71,9 +72,9 @@ def report(
         write_table(benchmark.dropped, folder / "skipped.csv")
         headline = {}
         for name, results in benchmark.scenarios.items():
-            write_table(results.found_cameras(), folder / f"{name}.cameras.csv")
+            write_table(results.found_cameras(), folder / name / "cameras.csv")
             table = results.splits.select("image", "camera", "split")
-            write_table(table, folder / f"{name}.splits.csv")
+            write_table(table, folder / name / "splits.csv")
             headline[f"{name}/f1"] = results.score("verification", "f1")
             headline[f"{name}/ari"] = results.score(results.card.preset.clustering.method, "ari")
         (folder / REPORT).write_text(render_benchmark(benchmark), encoding="utf-8")

@@ -1,11 +1,12 @@
-"""The root of the graph: the user's files, which VeriCam only ever reads."""
+"""The roots of the graph: the user's files, which VeriCam only ever reads."""
 
 import dagster as dg
 
 from vericam_assets.errors import VeriCamError
+from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.partitions import EXPERIMENTS
-from vericam_assets.pipeline.stage import SOURCE
+from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
+from vericam_assets.pipeline.stage import IMAGES, SOURCE
 
 
 @dg.observable_source_asset(
@@ -16,16 +17,34 @@ from vericam_assets.pipeline.stage import SOURCE
     "files. Observe it to learn which results have gone stale.",
 )
 def source_dataset(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
+    return _observe(context, EXPERIMENTS, Experiment)
+
+
+@dg.observable_source_asset(
+    name=IMAGES,
+    group_name="discovery",
+    partitions_def=COLLECTIONS,
+    description="A collection's images and model. Observe it to learn which results are stale.",
+)
+def source_images(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
+    return _observe(context, COLLECTIONS, Collection)
+
+
+def _observe(
+    context: dg.OpExecutionContext,
+    partitions: dg.DynamicPartitionsDefinition,
+    kind: type[Experiment | Collection],
+) -> dg.DataVersionsByPartition:
     if context.has_partition_key:
         keys = [context.partition_key]
     else:
-        keys = list(context.instance.get_dynamic_partitions(EXPERIMENTS.name or ""))
+        keys = list(context.instance.get_dynamic_partitions(partitions.name or ""))
     versions = {}
     for key in keys:
         try:
-            versions[key] = Experiment.load(key).source_version()
+            versions[key] = kind.load(key).source_version()
         except VeriCamError as error:
-            # That is a change too, and must not keep the other experiments from being observed.
+            # That is a change too, and must not keep the other partitions from being observed.
             context.log.warning(f"{key}: {error}")
             versions[key] = "unreadable"
     return dg.DataVersionsByPartition(versions)

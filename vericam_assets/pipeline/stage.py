@@ -1,32 +1,39 @@
 """What every asset shares: storing its result, tracking it in MLflow, and describing it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest
-from vericam_assets.home import LOOPBACK, cache_bytes, dagster_port, home
+from vericam_assets.home import LOOPBACK, dagster_port, home
+from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.partitions import EXPERIMENT_SCENARIOS, EXPERIMENTS, split_key
+from vericam_assets.pipeline.partitions import (
+    COLLECTIONS,
+    EXPERIMENT_SCENARIOS,
+    EXPERIMENTS,
+    split_key,
+)
 from vericam_assets.pipeline.storage import Build, Result, build_once
+from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pictures import data_uri
 from vericam_assets.tracking.runs import RunLink, StageRun, log_stage
 from vericam_assets.tracking.store import Store
 
 SOURCE = "source_dataset"
+IMAGES = "source_images"
 CHECKPOINT = "checkpoint.safetensors"
-REPORT = "report.html"
 
 Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
 
 
-def stage_asset(code_version: str, *, per_scenario: bool = True) -> Decorator:
+def benchmark_asset(code_version: str, *, per_scenario: bool = True) -> Decorator:
     """Raise `code_version` whenever the asset would write something else from the same inputs."""
     return dg.asset(
         group_name="benchmark",
@@ -37,8 +44,10 @@ def stage_asset(code_version: str, *, per_scenario: bool = True) -> Decorator:
     )
 
 
-def array_cache() -> ArrayCache:
-    return ArrayCache(home() / "cache" / "arrays", cache_bytes())
+def collection_asset(code_version: str, group: str = "discovery") -> Decorator:
+    return dg.asset(
+        group_name=group, code_version=code_version, partitions_def=COLLECTIONS, deps=[IMAGES]
+    )
 
 
 class Stage:
@@ -48,11 +57,18 @@ class Stage:
         self._context = context
         self._inputs = inputs
         self._asset = context.asset_key.path[-1]
-        key, scenario = split_key(context.partition_key)
-        self.experiment = Experiment.load(key)
+        self._key, scenario = split_key(context.partition_key)
         self.scenario = scenario or ""
         self._name = f"{scenario}/{self._asset}" if scenario else self._asset
         self._lineage = _common_lineage(inputs)
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        return Experiment.load(self._key)
+
+    @cached_property
+    def collection(self) -> Collection:
+        return Collection.load(self._key)
 
     def keep(
         self,
@@ -90,10 +106,11 @@ class Stage:
         dagster_run = self._context.run.run_id
         url = f"http://{LOOPBACK}:{dagster_port()}/runs/{dagster_run}"
         sources = "".join(f"\n- [{result.name}]({result.mlflow_url})" for result in self._inputs)
+        by_collection = self._context.assets_def.partitions_def == COLLECTIONS
         tags = {
             "asset": self._asset,
             "scenario": self.scenario,
-            "dataset": self.experiment.dataset,
+            "dataset": (self.collection if by_collection else self.experiment).dataset,
             "data_version": version,
             "dagster.run_id": dagster_run,
             "dagster.url": url,
@@ -102,7 +119,7 @@ class Stage:
             **{f"input_version.{name}": used for name, used in self._lineage.items()},
         }
         run = StageRun(
-            experiment=self.experiment.key,
+            experiment=self._key,
             name=self._name,
             identity=digest(self._name, version, self._lineage),
             params=settings,
@@ -110,7 +127,11 @@ class Stage:
             tags=tags,
             description=f"[Open in Dagster]({url})" + (sources and f"\n\nMade from:\n{sources}"),
             curves=read_card(folder / CHECKPOINT).curves if self._asset == "checkpoint" else {},
-            files=[path for path in folder.iterdir() if path.suffix in (".png", ".html", ".csv")],
+            files={
+                str(path.relative_to(folder)): path
+                for path in folder.rglob("[!.]*")
+                if path.suffix in (".png", ".html", ".csv", ".json")
+            },
         )
         return log_stage(Store.current(), run)
 

@@ -18,11 +18,11 @@ from filelock import FileLock
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, digest, read_record, write_record
 from vericam_assets.home import home
-from vericam_assets.pipeline.experiments import experiment_folder
 from vericam_assets.pipeline.partitions import split_key
+from vericam_assets.pipeline.records import partition_folder
 
 _FORMAT = 1
-_MANIFEST = "result.json"
+_MANIFEST = ".result.json"
 
 Metrics = Mapping[str, float]
 # Writes an asset's files into the folder, and returns its figures.
@@ -44,8 +44,12 @@ class Result:
     mlflow_run: str
     mlflow_url: str
 
+    @property
+    def folder(self) -> Path:
+        return home() / self.location
+
     def file(self, name: str) -> Path:
-        return home() / self.location / name
+        return self.folder / name
 
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.file(f"{name}.parquet"), glob=False)
@@ -65,7 +69,10 @@ def build_once(
             draft.mkdir()
             try:
                 metrics = {name: float(value) for name, value in build(draft).items()}
-                files = {path.name: content_digest(path.read_bytes()) for path in draft.iterdir()}
+                files = {
+                    path.relative_to(draft).as_posix(): content_digest(path.read_bytes())
+                    for path in draft.rglob("*.*")
+                }
                 manifest = {"version": digest(settings, metrics, files), "metrics": metrics}
                 write_record(draft / _MANIFEST, _FORMAT, manifest)
                 draft.rename(folder)
@@ -76,7 +83,7 @@ def build_once(
 
 def _pointer(asset: str, partition: str) -> Path:
     experiment, scenario = split_key(partition)
-    return experiment_folder(experiment) / (scenario or "") / f"{asset}.json"
+    return partition_folder(experiment) / (scenario or "") / f"{asset}.json"
 
 
 def current_result(asset: str, partition: str) -> Result:

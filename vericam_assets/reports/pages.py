@@ -21,7 +21,11 @@ def _png(path: Path) -> str:
 
 
 _ENVIRONMENT.filters.update(
-    count="{:,.0f}".format, score="{:.2f}".format, png=_png, thumbnail=thumbnail
+    count="{:,.0f}".format,
+    score="{:.2f}".format,
+    percent="{:.0%}".format,
+    png=_png,
+    thumbnail=thumbnail,
 )
 
 

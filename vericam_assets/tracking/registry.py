@@ -1,12 +1,18 @@
 """The model registry: one version for each distinct model, the first of them the champion."""
 
+import tempfile
 from collections.abc import Mapping
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
+from vericam_assets.embedding.checkpoints import read_card
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import content_digest
+from vericam_assets.home import home
 from vericam_assets.tracking.store import Store
 
 CHAMPION = "champion"
@@ -53,3 +59,29 @@ def _package(client: MlflowClient, checkpoint: Path, run_id: str) -> tuple[str, 
             ],
         )
     return info.model_uri, info.model_id
+
+
+def is_model_uri(model: str) -> bool:
+    return model.startswith("models:/")
+
+
+def model_file(model: str) -> Path:
+    """The checkpoint that a path or a registry URI names. None of a model's code is fetched."""
+    path = _download(model) if is_model_uri(model) else Path(model).expanduser()
+    read_card(path)
+    return path
+
+
+def _download(uri: str) -> Path:
+    store, folder = Store.current(), home() / "cache" / "models"
+    folder.mkdir(parents=True, exist_ok=True)
+    with store.client(), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        try:
+            source = f"{uri.rstrip('/')}/artifacts/checkpoint.safetensors"
+            file = Path(mlflow.artifacts.download_artifacts(source, dst_path=scratch))
+        except (MlflowException, OSError) as error:
+            raise VeriCamError(
+                f"Cannot get {uri} from {store.public_uri}: {error}. A URI looks like "
+                "models:/NAME@champion or models:/NAME/1."
+            ) from error
+        return file.replace(folder / f"{content_digest(file.read_bytes())}.safetensors")

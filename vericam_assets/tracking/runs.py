@@ -1,5 +1,6 @@
 """One MLflow run for each result of a stage."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,8 @@ class StageRun:
     tags: Mapping[str, str]
     description: str
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    files: Sequence[Path] = ()
+    # By their path among the run's artifacts.
+    files: Mapping[str, Path] = field(default_factory=dict)
 
 
 def log_stage(store: Store, stage: StageRun) -> RunLink:
@@ -43,8 +45,8 @@ def log_stage(store: Store, stage: StageRun) -> RunLink:
             with _new_run(client, experiment, stage) as run_id:
                 params = [Param(name, str(value)) for name, value in _flatten(stage.params)]
                 client.log_batch(run_id, list(_metrics(stage)), params)
-                for file in stage.files:
-                    client.log_artifact(run_id, str(file))
+                for name, file in stage.files.items():
+                    client.log_artifact(run_id, str(file), os.path.dirname(name) or None)
     return RunLink(run_id, f"{store.ui}/#/experiments/{experiment}/runs/{run_id}")
 
 

@@ -35,9 +35,13 @@ def test_links_are_followed_once(tmp_path):
 )
 def test_a_path_is_found_however_it_was_typed(tmp_path, typed):
     on_disk = unicodedata.normalize("NFD", "images/é.jpg")
-    assert ImageIndex(tmp_path, [on_disk]).find(typed.format(root=tmp_path)) == on_disk
+    assert ImageIndex(tmp_path, [on_disk]).find(typed.format(root=tmp_path), tmp_path) == on_disk
 
 
 def test_case_is_not_guessed_between_two_files(tmp_path):
     index = ImageIndex(tmp_path, ["a.jpg", "A.jpg"])
-    assert [index.find(name) for name in ("a.jpg", "A.jpg", "a.JPG")] == ["a.jpg", "A.jpg", "a.JPG"]
+    assert [index.find(name, tmp_path) for name in ("a.jpg", "A.jpg", "a.JPG")] == [
+        "a.jpg",
+        "A.jpg",
+        "a.JPG",
+    ]

@@ -11,7 +11,7 @@ from dagster_graphql.test.utils import execute_dagster_graphql
 
 from vericam_assets.definitions import defs
 from vericam_assets.errors import VeriCamError
-from vericam_assets.pipeline import assets
+from vericam_assets.pipeline import benchmark
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.instance import open_instance
 from vericam_assets.pipeline.partitions import partition_key
@@ -74,7 +74,7 @@ def test_a_changed_dataset_shows_as_stale_until_the_next_run(study):
             """What the UI asks of each materialised asset."""
             found = set()
             for spec in defs.resolve_all_asset_specs():
-                if spec.deps:
+                if spec.deps and spec.group_name == "benchmark":
                     by_scenario = isinstance(spec.partitions_def, dg.MultiPartitionsDefinition)
                     partition = study.partition if by_scenario else study.key
                     variables = {"key": {"path": spec.key.path}, "partition": str(partition)}
@@ -112,7 +112,7 @@ def test_a_failed_run_leaves_earlier_results_whole_and_unmixed(study, monkeypatc
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(assets, "train", full_disk)
+        patch.setattr(benchmark, "train", full_disk)
         assert "No space left on device" in study.run(fails=True)
     assert snapshot(study.out) == published
     assert current_result("report", study.key) == report
@@ -133,7 +133,7 @@ def test_a_leaking_split_blocks_training(study, monkeypatch, check):
         .head(1)
         .with_columns(pl.lit("x").alias(new_column), split=pl.lit("test"))
     )
-    monkeypatch.setattr(assets, "seeded_split", lambda *_: pl.concat([honest, leak]))
+    monkeypatch.setattr(benchmark, "seeded_split", lambda *_: pl.concat([honest, leak]))
     result = study.materialise("run_scenario", study.partition, raise_on_error=False)
     assert [e.check_name for e in result.get_asset_check_evaluations() if not e.passed] == [check]
     assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [

@@ -14,7 +14,7 @@ from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.definitions import defs
 from vericam_assets.embedding.inference import Feeder
 from vericam_assets.evaluation.methods import METHODS
-from vericam_assets.pipeline import assets
+from vericam_assets.pipeline import benchmark
 from vericam_assets.pipeline.instance import dagster_home, open_instance
 from vericam_assets.pipeline.storage import current_result
 from vericam_assets.tracking.store import Store
@@ -30,7 +30,7 @@ def latest(asset, partition):
 def test_the_definitions_load_and_describe_every_asset():
     dg.Definitions.validate_loadable(defs)
     specs = defs.resolve_all_asset_specs()
-    assert len(specs) == 13
+    assert len(specs) == 21
     assert all(spec.description for spec in specs)
 
 
@@ -117,7 +117,7 @@ def test_a_repeat_trains_embeds_and_registers_nothing(finished, tmp_path, monkey
             return len(client.search_runs([experiment])), len(versions)
 
     before = tracked()
-    monkeypatch.setattr(assets, "train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr(benchmark, "train", lambda *_: pytest.fail("trained again"))
     monkeypatch.setattr(Feeder, "embed", lambda *_: pytest.fail("embedded again"))
     vericam(*finished.command, "--out", tmp_path)
     assert snapshot(tmp_path) == snapshot(finished.out)

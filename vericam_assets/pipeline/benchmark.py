@@ -8,6 +8,7 @@ import dagster as dg
 import polars as pl
 
 from vericam_assets.datasets.catalogue import count_reasons, filter_catalogue, frames_of
+from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_card, save_checkpoint
 from vericam_assets.embedding.devices import choose_device
@@ -19,7 +20,7 @@ from vericam_assets.evaluation.calibration import calibrate
 from vericam_assets.files import content_digest, read_bytes
 from vericam_assets.home import home
 from vericam_assets.pipeline.resources import Compute
-from vericam_assets.pipeline.stage import CHECKPOINT, Stage, array_cache, stage_asset
+from vericam_assets.pipeline.stage import CHECKPOINT, Stage, benchmark_asset
 from vericam_assets.pipeline.storage import Metrics, Result
 from vericam_assets.reports import plots
 from vericam_assets.splitting.benchmark import partition_sizes, protocol_split, seeded_split
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 Context = dg.AssetExecutionContext
 
 
-@stage_asset("1", per_scenario=False)
+@benchmark_asset("1", per_scenario=False)
 def image_catalogue(context: Context) -> dg.Output[Result]:
     """Every image with its camera, its content digest, and any reason why it cannot be read."""
     stage = Stage(context)
@@ -43,7 +44,7 @@ def image_catalogue(context: Context) -> dg.Output[Result]:
     return stage.keep(build, content=catalogue.rows())
 
 
-@stage_asset("1", per_scenario=False)
+@benchmark_asset("1", per_scenario=False)
 def filtered_metadata(context: Context, image_catalogue: Result) -> dg.Output[Result]:
     """The readable, distinct images of cameras that have enough, and why the rest were dropped."""
     stage = Stage(context, image_catalogue)
@@ -69,7 +70,7 @@ def filtered_metadata(context: Context, image_catalogue: Result) -> dg.Output[Re
     return stage.keep(build, {"min_images": min_images})
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def splits(
     context: Context, image_catalogue: Result, filtered_metadata: Result
 ) -> dg.Output[Result]:
@@ -91,7 +92,7 @@ def splits(
     return stage.keep(build, settings, content=(table.rows(), images.height))
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def checkpoint(context: Context, compute: Compute, splits: Result) -> dg.Output[Result]:
     """A network trained to tell whether two images come from one camera, in safetensors."""
     stage = Stage(context, splits)
@@ -111,7 +112,7 @@ def checkpoint(context: Context, compute: Compute, splits: Result) -> dg.Output[
     return stage.keep(build, job.recipe, content=origin)
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def embeddings(
     context: Context, compute: Compute, splits: Result, checkpoint: Result
 ) -> dg.Output[Result]:
@@ -132,7 +133,7 @@ def embeddings(
     return stage.keep(build)
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def calibrated_model(context: Context, checkpoint: Result, embeddings: Result) -> dg.Output[Result]:
     """The checkpoint with its thresholds, chosen on the validation partition.
 
@@ -163,7 +164,7 @@ def calibrated_model(context: Context, checkpoint: Result, embeddings: Result) -
     return output.with_metadata({**output.metadata, "model_uri": f"models:/{name}/{version}"})
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def verification_pairs(context: Context, splits: Result) -> dg.Output[Result]:
     """Up to 50,000 distinct pairs of test images, half of them from one camera."""
     stage = Stage(context, splits)
@@ -177,7 +178,7 @@ def verification_pairs(context: Context, splits: Result) -> dg.Output[Result]:
     return stage.keep(build, {"seed": seed, "max_pairs": verification.MAX_PAIRS})
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def verification_metrics(
     context: Context, verification_pairs: Result, embeddings: Result, calibrated_model: Result
 ) -> dg.Output[Result]:
@@ -195,7 +196,7 @@ def verification_metrics(
     return stage.keep(build, {"threshold": threshold})
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def affinity_graph(
     context: Context, embeddings: Result, calibrated_model: Result
 ) -> dg.Output[Result]:
@@ -214,7 +215,7 @@ def affinity_graph(
     return stage.keep(build, {"neighbours": settings.neighbours, "edge_floor": settings.edge_floor})
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def clusters(
     context: Context, embeddings: Result, calibrated_model: Result, affinity_graph: Result
 ) -> dg.Output[Result]:
@@ -231,7 +232,7 @@ def clusters(
     return stage.keep(build, asdict(preset.thresholds) | asdict(preset.clustering))
 
 
-@stage_asset("1")
+@benchmark_asset("1")
 def cluster_metrics(context: Context, embeddings: Result, clusters: Result) -> dg.Output[Result]:
     """Each method's scores against the true cameras: the paper's Tables IV and V."""
     stage = Stage(context, embeddings, clusters)

@@ -1,0 +1,47 @@
+"""The `vericam` command. Heavy libraries load only inside the commands that need them."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from vericam_assets.cli import benchmark, discovery
+from vericam_assets.cli.common import log
+from vericam_assets.errors import VeriCamError
+from vericam_assets.home import home
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        log.setLevel(logging.INFO)
+        log.handlers = [logging.StreamHandler()]
+        log.propagate = False
+        try:
+            with logging_redirect_tqdm([log]):
+                return super().invoke(ctx)
+        except (VeriCamError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The same command carries on from here.", err=True)
+            sys.exit(130)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*discovery.COMMANDS, *benchmark.COMMANDS],
+    context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="vericam")
+def main() -> None:
+    """Find the cameras behind traffic images, and split them without camera leakage."""
+
+
+@main.command()
+def ui() -> None:
+    """Start the Dagster and MLflow UIs on 127.0.0.1."""
+    log.info("State: %s", home())
+    from vericam_assets.pipeline.servers import serve
+
+    serve()

@@ -1,0 +1,3 @@
+from vericam_assets.cli import main
+
+main(prog_name="vericam")

@@ -1,0 +1,57 @@
+"""What the commands share."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vericam_assets.home import home
+
+if TYPE_CHECKING:
+    from vericam_assets.pipeline.launch import Launcher
+
+log = logging.getLogger("vericam_assets")
+
+FILE = click.Path(exists=True, dir_okay=False)
+FOLDER = click.Path(exists=True, file_okay=False)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+SEED = click.IntRange(0, 2**32 - 1)
+Command = Callable[..., None]
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+output_options = options(
+    click.option("--device", default="auto", help="auto (a GPU if any), cpu, cuda or cuda:N."),
+    click.option("--out", default="out", type=NEW_FOLDER, help="The folder for the results."),
+)
+
+
+@contextmanager
+def launcher(out: Path, device: str = "auto") -> Iterator["Launcher"]:
+    """Check what every command needs, and open the persistent Dagster instance."""
+    log.info("State: %s", home())
+    from vericam_assets.definitions import defs
+    from vericam_assets.embedding.devices import choose_device
+    from vericam_assets.pipeline.instance import open_instance
+    from vericam_assets.pipeline.launch import Launcher
+    from vericam_assets.reports.output import require_writable
+
+    choose_device(device)
+    require_writable(out)
+    with open_instance() as instance:
+        yield Launcher(defs, instance, device)
+
+
+def print_report_path(out: Path) -> None:
+    click.echo(f"\nReport: {out.resolve() / 'report.html'}")

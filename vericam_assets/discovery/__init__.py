@@ -1,0 +1,1 @@
+"""Finding the cameras in a folder of images, from the pictures alone."""

@@ -1,0 +1,42 @@
+"""A folder of images without labels."""
+
+from pathlib import Path
+
+import polars as pl
+
+from vericam_assets.datasets.catalogue import count_reasons
+from vericam_assets.datasets.inspection import inspect_files
+from vericam_assets.datasets.looks import BLANK_BELOW
+from vericam_assets.datasets.scan import scan_images
+from vericam_assets.errors import VeriCamError
+
+BLANK = "blank frame or flat card"
+
+
+def read_collection(root: Path, memo_folder: Path) -> pl.DataFrame:
+    """Columns: image, content, daylight, and the `problem` of an image that is set aside."""
+    if not (images := scan_images(root)):
+        raise VeriCamError(f"{root} holds no images.")
+    blank = pl.when(pl.col("texture") < BLANK_BELOW).then(pl.lit(BLANK))
+    catalogue = inspect_files(root, images, memo_folder).select(
+        "image", "content", "daylight", problem=pl.coalesce("problem", blank)
+    )
+    if catalogue["problem"].null_count() == 0:
+        reasons = count_reasons(skipped_images(catalogue))
+        listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
+        raise VeriCamError(f"No image in {root} shows a scene ({listed}).")
+    return catalogue
+
+
+def skipped_images(catalogue: pl.DataFrame) -> pl.DataFrame:
+    return catalogue.drop_nulls("problem").select("image", reason="problem")
+
+
+def distinct_images(catalogue: pl.DataFrame) -> pl.DataFrame:
+    """One of each usable picture, in order of content, so that file names have no say."""
+    usable = catalogue.filter(pl.col("problem").is_null())
+    return (
+        usable.sort("content", "image")
+        .unique("content", keep="first", maintain_order=True)
+        .select("image", "content")
+    )

@@ -1,0 +1,81 @@
+"""Recognise a camera that has zoomed or panned, by its scene's local features.
+
+Lowe, "Distinctive image features from scale-invariant keypoints" (2004), with the square root of
+Arandjelović and Zisserman (2012).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+from vericam_assets.clustering.graph import Vectors
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.images import decode
+
+# Every frame is scaled to about this many pixels, in which the distances below are measured.
+_AREA = 352 * 216
+_KEYPOINTS = 1200
+_RATIO = 0.9
+_TOLERANCE = 3.0
+_PLACE = 4
+_MAX_DEGREES = 12
+_MIN_SPREAD = 12.0
+
+
+@dataclass(frozen=True)
+class Features:
+    points: Vectors
+    descriptors: Vectors
+
+
+def find_features(frame: Frame) -> Features:
+    picture = decode(frame.read(), at_least=int(math.sqrt(_AREA))).convert("L")
+    scale = math.sqrt(_AREA / (picture.width * picture.height))
+    grey = picture.resize((math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
+    detector = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.02)
+    keypoints, descriptors = detector.detectAndCompute(np.asarray(grey), None)
+    raw = np.asarray(descriptors if keypoints else [], np.float32).reshape(-1, 128)
+    points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
+    return Features(points, np.sqrt(raw / np.maximum(raw.sum(axis=1, keepdims=True), 1)))
+
+
+def _matches(first: Features, second: Features) -> Vectors:
+    """Rows of x, y, x, y: mutual nearest neighbours that stand out from the second nearest."""
+    if min(len(first.points), len(second.points)) < 2:
+        return np.empty((0, 4), np.float32)
+    cosines = first.descriptors @ second.descriptors.T
+    rows, partner = np.arange(len(cosines)), cosines.argmax(axis=1)
+    best = cosines[rows, partner]
+    mutual = best >= cosines.max(axis=0)[partner]
+    cosines[rows, partner] = 0
+    keep = mutual & (1 - best < _RATIO**2 * (1 - cosines.max(axis=1)))
+    return np.hstack([first.points[keep], second.points[partner[keep]]])
+
+
+def shared_places(first: Sequence[Features], second: Sequence[Features]) -> int:
+    """How many places in two views' scenes one zoom and shift maps onto each other.
+
+    The matches of all frames are pooled, so the scene adds up and the traffic does not.
+    """
+    matches = np.concatenate([_matches(a, b) for a, b in product(first, second)])
+    # Logos and captions match without moving. So does an unmoved scene, which the embedding sees.
+    matches = matches[np.linalg.norm(matches[:, :2] - matches[:, 2:], axis=1) > _TOLERANCE]
+    if len(matches) < 4:
+        return 0
+    before, after = matches[:, :2].copy(), matches[:, 2:].copy()
+    motion, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=_TOLERANCE)
+    if motion is None or abs(math.degrees(math.atan2(motion[1, 0], motion[0, 0]))) > _MAX_DEGREES:
+        return 0
+    sides = [points[agree.ravel() > 0] for points in (before, after)]
+    places = min(len(np.unique(points // _PLACE, axis=0)) for points in sides)
+    # Matches along one line or in one spot are a zebra crossing, a caption or a logo.
+    if (
+        places < 3
+        or max(np.linalg.eigvalsh(np.cov(points.T))[0] for points in sides) < _MIN_SPREAD**2
+    ):
+        return 0
+    return places

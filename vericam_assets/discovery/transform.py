@@ -1,0 +1,138 @@
+"""The built-in model: public weights, and a transform that is fitted to the collection.
+
+The plain head groups a bounded sample. Where that finds many cameras, they serve as labels for the
+discriminant head of the `default` preset, which learns what light and traffic do to this
+collection. With few cameras that fit would mistake their differences for noise, so the plain head
+stays.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from vericam_assets.clustering.graph import Vectors
+from vericam_assets.clustering.groups import group_means
+from vericam_assets.clustering.leiden import cluster_vectors
+from vericam_assets.datasets.cache import ArrayCache
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, save_tensors
+from vericam_assets.embedding.devices import choose_device
+from vericam_assets.embedding.discriminant import fit_head
+from vericam_assets.embedding.inference import Feeder, batches
+from vericam_assets.embedding.networks import Embedder, GridEmbedder, GridHead, create_embedder
+from vericam_assets.embedding.plain_head import PlainHead, neutral_images
+from vericam_assets.embedding.presets import load_preset
+from vericam_assets.errors import VeriCamError
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 4096
+_OVERLAY_SAMPLE = 192
+# The sample is grouped in more dimensions than are stored, for less noise.
+_SAMPLE_DIMENSIONS = 8192
+_MANY = 20
+# Similarities under the plain head. Frames this alike are surely from one camera.
+_SURE = 0.35
+_SAMPLE_RESOLUTION = 0.10
+_HIGHEST_SAMPLE_RESOLUTION = 0.20
+
+
+@dataclass(frozen=True)
+class Model:
+    embedder: Embedder
+    # The mean similarity above which images are one camera's.
+    resolution: float
+    description: str
+
+
+def trained_model(checkpoint: Path) -> Model:
+    """A model from `vericam run`, with the transform and resolution that it was stored with."""
+    embedder, card = load_checkpoint(checkpoint)
+    if isinstance(resolution := card.preset.thresholds.resolution, str):
+        raise VeriCamError(
+            f"{checkpoint} has no thresholds yet. Give it to `vericam run --checkpoint` first."
+        )
+    return Model(embedder, resolution, f"{card.preset.network.backbone}, trained with labels")
+
+
+def _backbone() -> GridEmbedder:
+    embedder = create_embedder(load_preset("default"))
+    assert isinstance(embedder, GridEmbedder)
+    return embedder
+
+
+@torch.no_grad()
+def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Model:
+    """`frames` are in order of content, which makes their first few a random sample."""
+    embedder = _backbone().to(choose_device(device))
+    network, sample = embedder.network, frames[:SAMPLE]
+    feeder = Feeder(embedder, cache)
+    log.info("Looking at %s images.", f"{len(sample):,}")
+    plain = PlainHead(embedder, _SAMPLE_DIMENSIONS).to(embedder.device)
+    neutral = feeder.patches_of("neutral", lambda: neutral_images(network.height, network.width))
+    plain.fit(neutral, feeder.patches(sample[:_OVERLAY_SAMPLE]))
+    parts = [plain(feeder.patches(batch)).cpu() for batch in batches(sample, "Looking")]
+    vectors = torch.cat(parts).numpy()
+
+    level = _clear_of_chance(vectors)
+    groups = cluster_vectors(vectors, level)
+    sizes = np.bincount(groups)
+    cameras = int((sizes > 1).sum())
+    if cameras < _MANY:
+        plain.selection = plain.selection[: network.dimensions]
+        embedder.head = plain
+        # Fewer dimensions add noise, and the more groups there are, the higher it reaches.
+        noise = 0.03 + math.sqrt(4 * math.log(len(sizes)) / network.dimensions)
+        return Model(embedder, max(level + 0.04, noise), "built-in")
+
+    log.info("Adapting to %s likely cameras.", f"{cameras:,}")
+    labelled = [
+        replace(f, camera=str(g)) for f, g in zip(sample, groups, strict=True) if sizes[g] > 1
+    ]
+    assert isinstance(embedder.head, GridHead)
+    fit_head(embedder.head, feeder, labelled, load_preset("default").discriminant)
+    # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
+    # the best resolutions on draws of 25 to 247 training and validation cameras.
+    resolution = float(np.clip(0.17 * math.log10(len(sizes)) - 0.2, 0.13, 0.3))
+    return Model(embedder, resolution, "built-in, adapted to the collection")
+
+
+def _clear_of_chance(vectors: Vectors) -> float:
+    """The sample's resolution, raised where its cameras are more alike than is usual."""
+    means = group_means(vectors, cluster_vectors(vectors, _SURE))[:512]
+    if len(means) < _MANY:
+        return _SAMPLE_RESOLUTION
+    low, middle = np.quantile((means @ means.T)[np.triu_indices(len(means), 1)], [0.16, 0.5])
+    if middle > _SAMPLE_RESOLUTION:
+        # Most of these groups are one camera in many lights, and say nothing about chance.
+        return _SAMPLE_RESOLUTION
+    level = middle + 5 * (middle - low)
+    return float(np.clip(level, _SAMPLE_RESOLUTION, _HIGHEST_SAMPLE_RESOLUTION))
+
+
+def save_transform(model: Model, path: Path) -> None:
+    """The built-in model's head alone; its backbone is public."""
+    record = {
+        "plain": isinstance(model.embedder.head, PlainHead),
+        "resolution": model.resolution,
+        "description": model.description,
+    }
+    save_tensors(path, model.embedder.head.state_dict(), record)
+
+
+def load_transform(path: Path) -> Model:
+    record, embedder = read_metadata(path), _backbone()
+    if record["plain"]:
+        embedder.head = PlainHead(embedder, embedder.network.dimensions)
+    embedder.head.load_state_dict(safetensors.torch.load_file(path))
+    return Model(embedder, record["resolution"], record["description"])
+
+
+def embed(model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str) -> Vectors:
+    return Feeder(model.embedder.to(choose_device(device)), cache).embed(frames, "Embedding")

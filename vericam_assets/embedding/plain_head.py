@@ -1,0 +1,83 @@
+"""A descriptor of a patch grid that needs no training and no mean of street scenes.
+
+What streets have in common is coarse: sky above, road below. What is left at high spatial
+frequencies is nearly uncorrelated between cameras, so one threshold suits one camera or hundreds.
+"""
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vericam_assets.datasets.images import Pixels
+from vericam_assets.embedding.networks import GridEmbedder, cosine_basis
+
+# As a share of the highest frequency that the grid can hold.
+_LOWEST_FREQUENCY = 0.35
+_NEUTRAL_IMAGES = 32
+# Patch cosines: two unrelated frames have a median near 0.33, and a logo is near 0.95 in both.
+_UNRELATED_BELOW = 0.55
+_IDENTICAL_ABOVE = 0.8
+_OVERLAY_SHARE = 0.05
+
+
+class PlainHead(nn.Module):
+    # What the backbone adds to each position, whatever the picture.
+    patch_mean: Tensor
+    # 0 where a logo, caption or border covers the scene, and 1 elsewhere.
+    scene: Tensor
+    basis: Tensor
+    selection: Tensor
+
+    def __init__(self, embedder: GridEmbedder, dimensions: int) -> None:
+        super().__init__()
+        rows, columns, width = self._shape = embedder.grid_shape
+        down, across = torch.meshgrid(
+            torch.arange(rows) / rows, torch.arange(columns) / columns, indexing="ij"
+        )
+        fine = ((across > 0) & (down.hypot(across) >= _LOWEST_FREQUENCY)).flatten()
+        order = np.random.default_rng(0).permutation(int(fine.sum()) * width)
+        self.register_buffer("patch_mean", torch.zeros(rows * columns, width))
+        self.register_buffer("scene", torch.ones(rows * columns))
+        self.register_buffer("basis", cosine_basis(rows, columns)[fine])
+        self.register_buffer("selection", torch.from_numpy(order[:dimensions]))
+
+    def forward(self, patches: Tensor) -> Tensor:
+        scene = self.scene.view(*self._shape[:2], 1)
+        grid = (patches.to(self.patch_mean) - self.patch_mean).view(-1, *self._shape) * scene
+        row_means = grid.sum(2, keepdim=True) / scene.sum(1, keepdim=True).clamp_min(1)
+        detail = functional.normalize(grid - row_means, dim=3) * scene
+        spectrum = (self.basis @ detail.flatten(1, 2)).flatten(1)
+        return functional.normalize(spectrum[:, self.selection], dim=1)
+
+    @torch.no_grad()
+    def fit(self, neutral: Tensor, sample: Tensor) -> None:
+        """Take the positions' bias from `neutral` patches, and find overlays in a `sample`.
+
+        An overlay is a patch that is the same in frames that otherwise have nothing in common.
+        """
+        self.patch_mean.copy_(neutral.float().mean(0))
+        unit = functional.normalize(sample.to(self.patch_mean) - self.patch_mean, dim=2)
+        cosines = torch.einsum("apc,bpc->abp", unit, unit).flatten(0, 1)
+        unrelated = cosines[cosines.median(dim=1).values < _UNRELATED_BELOW]
+        overlay = (unrelated > _IDENTICAL_ABOVE).sum(0) > _OVERLAY_SHARE * len(unrelated)
+        if overlay.float().mean() < 0.6:
+            self.scene.copy_(~overlay)
+
+
+def neutral_images(height: int, width: int) -> list[Pixels]:
+    """Heaps of triangles of all sizes: as detailed as a photograph, but with no layout."""
+    rng = np.random.default_rng(0)
+    size = np.array([width, height]) * 2
+    images = []
+    for _ in range(_NEUTRAL_IMAGES):
+        image = Image.new("RGB", tuple(size), "grey")
+        for rank in range(1, 400):
+            corners = rng.uniform(-0.1, 1.1, 2) * size + height * 2 / rank**0.6 * rng.uniform(
+                -1, 1, (3, 2)
+            )
+            colour = (rng.uniform(20, 230) + rng.normal(0, 15, 3)).clip(0, 255).astype(int)
+            ImageDraw.Draw(image).polygon(corners.ravel().tolist(), tuple(colour.tolist()))
+        images.append(np.asarray(image.resize((width, height), Image.Resampling.BICUBIC)))
+    return images

@@ -1,0 +1,84 @@
+"""The files of `discover`: cameras.csv, skipped.csv and the gallery."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from vericam_assets.datasets.catalogue import count_reasons, frames_of
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.tables import write_table
+from vericam_assets.discovery.cameras import Survey
+from vericam_assets.files import write_text
+from vericam_assets.reports.output import GALLERY_PAGE, REPORT
+from vericam_assets.reports.pages import render
+
+# Pages of a bounded size keep the gallery quick to open, however many cameras there are.
+CAMERAS_PER_PAGE = 60
+DOUBTFUL_BELOW = 0.4
+_TYPICAL, _DOUBTFUL = 3, 2
+_PAIRS = 12
+_SKIPPED_SHOWN = 24
+
+
+@dataclass(frozen=True)
+class _Camera:
+    name: str
+    images: int
+    typical: list[tuple[Frame, float]]
+    doubtful: list[tuple[Frame, float]]
+
+
+def write_discovery(survey: Survey, folder: Path) -> None:
+    write_table(survey.cameras, folder / "cameras.csv")
+    write_table(skipped := survey.skipped, folder / "skipped.csv")
+    ranked = survey.images.sort("confidence", "content", "image", descending=[True, False, False])
+    cameras = sorted(ranked.partition_by("camera"), key=lambda part: int(part["camera"][0][4:]))
+    pages = [cameras[i : i + CAMERAS_PER_PAGE] for i in range(0, len(cameras), CAMERAS_PER_PAGE)]
+    index = [
+        {
+            "file": GALLERY_PAGE.format(number + 1) if number else REPORT,
+            "first": number * CAMERAS_PER_PAGE + 1,
+            "last": number * CAMERAS_PER_PAGE + len(page),
+        }
+        for number, page in enumerate(pages)
+    ]
+    best = ranked.unique("view", keep="first")
+    faces = dict(
+        zip(
+            best["view"],
+            zip(best["camera"], frames_of(survey.root, best), strict=True),
+            strict=True,
+        )
+    )
+    pairs = survey.camera_links().head(_PAIRS).select("first", "second", "chance").rows()
+    shown = survey.catalogue.drop_nulls("problem").head(_SKIPPED_SHOWN)
+    summary = {
+        "cameras": len(cameras),
+        "doubtful": ranked.filter(pl.col("confidence") < DOUBTFUL_BELOW).height,
+        "pairs": [(faces[first], faces[second], chance) for first, second, chance in pairs],
+        "skipped": skipped.height,
+        "reasons": count_reasons(skipped),
+        "examples": list(zip(shown.to_dicts(), frames_of(survey.root, shown), strict=True)),
+    }
+    for number, page in enumerate(pages):
+        values = {"survey": survey, "summary": summary, "index": index, "number": number}
+        shown_cameras = [_describe(survey.root, camera) for camera in page]
+        html = render("gallery.html", cameras=shown_cameras, below=DOUBTFUL_BELOW, **values)
+        write_text(folder / str(index[number]["file"]), html)
+
+
+def _describe(root: Path, images: pl.DataFrame) -> _Camera:
+    """`images` are in falling order of confidence."""
+    distinct = images.unique("content", keep="first", maintain_order=True)
+    sure = distinct.filter(pl.col("confidence") >= DOUBTFUL_BELOW)
+    # One by day, one at dusk and one by night say more than three alike.
+    by_light = sure.head(max(_TYPICAL, sure.height * 3 // 4)).sort("daylight", descending=True)
+    steps = {round(i * (by_light.height - 1) / (_TYPICAL - 1)) for i in range(_TYPICAL)}
+    typical = by_light[sorted(steps)] if len(sure) else sure
+    doubtful = distinct.filter(pl.col("confidence") < DOUBTFUL_BELOW)
+    shown = [
+        list(zip(frames_of(root, part), part["confidence"], strict=True))
+        for part in (typical, doubtful.tail(_DOUBTFUL + _TYPICAL - len(typical)))
+    ]
+    return _Camera(images["camera"][0], images.height, *shown)

@@ -1,0 +1,97 @@
+"""The files of `split` and of `audit`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.tables import write_table
+from vericam_assets.discovery.cameras import Survey
+from vericam_assets.files import write_record, write_text
+from vericam_assets.reports.output import REPORT
+from vericam_assets.reports.pages import render
+from vericam_assets.splitting.audit import Audit
+from vericam_assets.splitting.fair import DARK_BELOW, FairSplit
+from vericam_assets.splitting.leakage import Leak
+
+SUMMARY_FORMAT = 1
+_EVIDENCE = 24
+
+
+def write_split(survey: Survey, split: FairSplit, folder: Path) -> None:
+    write_table(split.table, folder / "splits.csv")
+    write_table(split.skipped, folder / "skipped.csv")
+    total, partitions = split.images.height, {}
+    classes = split.images["category"].drop_nulls().unique().sort()
+    for name, share in split.plan.shares.items():
+        part = split.part(name)
+        partitions[split.title(name)] = {
+            "images": part.height,
+            "share": part.height / total,
+            "share_asked": share,
+            "cameras": part["camera"].n_unique(),
+            "dark_share": (part["daylight"] < DARK_BELOW).mean(),
+            "class_shares": {c: part["category"].eq_missing(c).mean() for c in classes},
+        } | (_figures(split.leaks[name]) if name in split.leaks else {})
+    write_record(
+        folder / "split.json", SUMMARY_FORMAT, {"partitions": partitions, "notes": split.notes}
+    )
+    evidence = _evidence(survey, {split.title(name): leak for name, leak in split.leaks.items()})
+    values = {"survey": survey, "split": split, "partitions": partitions, "classes": list(classes)}
+    write_text(folder / REPORT, render("split.html", evidence=evidence, **values))
+
+
+def write_audit(survey: Survey, audit: Audit, folder: Path) -> None:
+    summary = {
+        **_figures(audit.leaks[audit.partition]),
+        "partition": audit.partition,
+        "partitions": {
+            name: {"images": leak.images, **_figures(leak)} for name, leak in audit.leaks.items()
+        },
+        "train_images": audit.train_images,
+        "skipped_images": audit.skipped.height,
+        "model": survey.model,
+    }
+    write_record(folder / "audit.json", SUMMARY_FORMAT, summary)
+    write_table(audit.skipped, folder / "skipped.csv")
+    write_table(
+        _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4)), folder / "evidence.csv"
+    )
+    page = render("audit.html", survey=survey, audit=audit, evidence=_evidence(survey, audit.leaks))
+    write_text(folder / REPORT, page)
+
+
+def _figures(leak: Leak) -> dict[str, float]:
+    return {
+        "leaked_fraction": round(leak.estimate, 4),
+        "leaked_fraction_upper": round(leak.upper, 4),
+    }
+
+
+def _all_evidence(leaks: Mapping[str, Leak]) -> pl.DataFrame:
+    parts = [
+        leak.evidence.select(pl.lit(name).alias("split"), pl.all()) for name, leak in leaks.items()
+    ]
+    return pl.concat(parts)
+
+
+def _evidence(survey: Survey, leaks: Mapping[str, Leak]) -> list[dict[str, Any]]:
+    """The pairs that add most to the estimate."""
+    contents = dict(survey.images.select("image", "content").iter_rows())
+    weight = pl.col("chance") * pl.col("images").sqrt()
+    rows = (
+        _all_evidence(leaks)
+        .filter(pl.col("chance") > 0)
+        .sort(weight, descending=True, maintain_order=True)
+    )
+    return [
+        row
+        | {
+            "frames": [
+                Frame(survey.root / row[c], contents[row[c]]) for c in ("image", "train_image")
+            ]
+        }
+        for row in rows.head(_EVIDENCE).to_dicts()
+    ]

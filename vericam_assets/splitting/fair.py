@@ -1,0 +1,190 @@
+"""A split that keeps cameras whole, and likely pieces of one camera together."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from vericam_assets.clustering.graph import Labels, nearest
+from vericam_assets.clustering.groups import connect, group_means, renumber
+from vericam_assets.datasets.inspection import MISSING
+from vericam_assets.datasets.labels import SPLITS, Label
+from vericam_assets.discovery.cameras import Survey
+from vericam_assets.errors import VeriCamError, some
+from vericam_assets.splitting.leakage import Leak, estimate_leak
+from vericam_assets.splitting.search import place_groups
+
+RATIO_TOLERANCE = 0.03
+MAX_FOLDS = 100
+DARK_BELOW = 0.3
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    """The partitions to make: a column name, and each value's share of the images."""
+
+    column: str
+    shares: Mapping[str | int, float]
+
+    @classmethod
+    def parse(cls, ratios: str | None, folds: int | None) -> "SplitPlan":
+        if folds is not None:
+            if ratios is not None:
+                raise VeriCamError("Give ratios or folds, not both.")
+            if not 2 <= folds <= MAX_FOLDS:
+                raise VeriCamError(f"There can be 2 to {MAX_FOLDS} folds, not {folds}.")
+            return cls("fold", dict.fromkeys(range(folds), 1 / folds))
+        try:
+            parts = [float(part) for part in re.split(r"[/:,]", ratios or "60/20/20")]
+        except ValueError:
+            parts = []
+        if len(parts) == 2:
+            parts.insert(1, 0)
+        total = sum(parts)
+        valid = len(parts) == 3 and min(parts) >= 0 and 0 < parts[0] < total
+        if not valid or not any(math.isclose(total, whole, rel_tol=0.011) for whole in (1, 100)):
+            raise VeriCamError(
+                f"Cannot read the ratios {ratios!r}. Give train/val/test or train/test, adding up "
+                "to 100, such as 70/15/15 or 80/20."
+            )
+        return cls("split", {name: n / total for name, n in zip(SPLITS, parts, strict=True) if n})
+
+
+@dataclass(frozen=True)
+class FairSplit:
+    plan: SplitPlan
+    # The survey's images, with `camera`, any given `label` and `category`, and the plan's column.
+    images: pl.DataFrame
+    # For val and test against train, or for each fold against the others.
+    leaks: dict[str | int, Leak]
+    # Images in no partition, and labels without an image: `image`, `reason`.
+    skipped: pl.DataFrame
+
+    @property
+    def table(self) -> pl.DataFrame:
+        classes = [pl.col("category").alias("class")] if self.images["category"].count() else []
+        return self.images.select("image", "camera", self.plan.column, *classes)
+
+    def part(self, name: str | int) -> pl.DataFrame:
+        return self.images.filter(pl.col(self.plan.column) == name)
+
+    def title(self, name: str | int) -> str:
+        return name if isinstance(name, str) else f"fold {name}"
+
+    @property
+    def notes(self) -> list[str]:
+        """Labels that found no image, and shares that the cameras' sizes did not allow."""
+        absent = self.skipped.filter(reason=MISSING)["image"]
+        lost = [f"The labels name images that are missing: {some(absent)}."] if len(absent) else []
+        largest = self.images["camera"].value_counts(sort=True)["count"][0] / self.images.height
+        return lost + [
+            f"{self.title(name)} has {actual:.1%} of the images, not {share:.0%}, because cameras "
+            f"stay whole and the largest holds {largest:.0%}."
+            for name, share in self.plan.shares.items()
+            if abs((actual := self.part(name).height / self.images.height) - share)
+            > RATIO_TOLERANCE
+        ]
+
+
+def fair_split(
+    survey: Survey, plan: SplitPlan, seed: int, labels: Mapping[str, Label]
+) -> FairSplit:
+    images = _with_labels(survey, labels)
+    groups = _inseparable(images)
+    if (count := groups.max() + 1) < len(plan.shares):
+        raise VeriCamError(
+            f"Too few cameras to split: {survey.root} has {count}, and {len(plan.shares)} "
+            "partitions need one each. No split of it can test on unseen cameras."
+        )
+    shares = np.array(list(plan.shares.values()))
+    links = _links(survey, images, groups)
+    placed = place_groups(np.bincount(groups), _traits(images, groups), links, shares, seed)
+    images = images.with_columns(pl.Series(plan.column, list(plan.shares))[placed[groups]]).sort(
+        "image"
+    )
+    part = pl.col(plan.column)
+    leaks = {
+        name: estimate_leak(
+            survey,
+            images.filter(part == "train" if plan.column == "split" else part != name),
+            images.filter(part == name),
+            ours=True,
+        )
+        for name in plan.shares
+        if name != "train"
+    }
+    absent = sorted(labels.keys() - set(survey.catalogue["image"]))
+    missing = pl.DataFrame({"image": absent}, {"image": pl.String}).with_columns(
+        reason=pl.lit(MISSING)
+    )
+    return FairSplit(plan, images, leaks, survey.skipped.vstack(missing))
+
+
+def _with_labels(survey: Survey, labels: Mapping[str, Label]) -> pl.DataFrame:
+    """Given cameras stand. An image without one joins the nearest that was found with it."""
+    images = survey.images.sort("content", "image")
+    given = [labels.get(image, Label()) for image in images["image"]]
+    images = images.with_columns(
+        label=pl.Series([label.camera for label in given], dtype=pl.String),
+        category=pl.Series([label.category for label in given], dtype=pl.String),
+    )
+    copy = pl.col("label").drop_nulls().first().over("content")
+    cameras = images.select(pl.coalesce("label", copy)).to_series().to_numpy().copy()
+    taken = set(cameras)
+    for (name,), found in images.with_row_index("at").group_by("camera"):
+        at, vectors = found["at"].to_numpy(), survey.vectors[found["row"]]
+        known = np.array([camera is not None for camera in cameras[at]])
+        if not known.any():
+            while name in taken:
+                name = f"new-{name}"
+            cameras[at] = name
+        elif not known.all():
+            names, classes = np.unique(cameras[at[known]], return_inverse=True)
+            closest, _ = nearest(vectors[~known], group_means(vectors[known], classes), 1)
+            cameras[at[~known]] = names[closest[:, 0]]
+    return images.with_columns(camera=pl.Series(cameras.tolist(), dtype=pl.String))
+
+
+def _inseparable(images: pl.DataFrame) -> Labels:
+    """Cameras, joined where the labels give one file to two of them."""
+    cameras, rows = renumber(images["camera"]), images["row"].to_numpy()
+    copies = np.flatnonzero(rows[1:] == rows[:-1])
+    return connect(cameras.max() + 1, cameras[copies], cameras[copies + 1])[cameras]
+
+
+def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
+    """For each group, its images that are dark, darker than most, and of each class."""
+    daylight = images["daylight"].to_numpy()
+    columns = [daylight < level for level in (DARK_BELOW, *np.quantile(daylight, [1 / 3, 2 / 3]))]
+    classes = images["category"].drop_nulls().unique().sort()
+    columns += [images["category"].eq_missing(name).to_numpy() for name in classes]
+    return np.column_stack([np.bincount(groups, column) for column in columns])
+
+
+def _links(survey: Survey, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
+    """Between two groups: the chance that they are one camera, times their mean size."""
+    sizes = np.bincount(groups)
+    pieces = (
+        images.with_columns(group=groups)
+        .group_by("view", "group")
+        .agg(open=pl.col("label").is_null().any())
+    )
+    # Two groups in one view are there because labels or their neighbours parted them.
+    itself = pieces.select(first="view", second="view", chance=0.5).unique()
+    pairs = (
+        pl.concat([survey.links.select("first", "second", "chance"), itself])
+        .join(pieces, left_on="first", right_on="view")
+        .join(pieces, left_on="second", right_on="view", suffix="_2")
+        # Labelled cameras are known to differ, however alike they look.
+        .filter(pl.col("group") != pl.col("group_2"), pl.col("open") | pl.col("open_2"))
+        .group_by(a=pl.min_horizontal("group", "group_2"), b=pl.max_horizontal("group", "group_2"))
+        .agg(pl.col("chance").max())
+    )
+    a, b, chance = (pairs[column].to_numpy() for column in ("a", "b", "chance"))
+    half = sparse.csr_array((chance * (sizes[a] + sizes[b]) / 2, (a, b)), shape=(len(sizes),) * 2)
+    return (half + half.T).tocsr()

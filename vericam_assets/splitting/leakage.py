@@ -1,0 +1,117 @@
+"""Estimate how many held-out images have their camera in train."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vericam_assets.clustering.graph import nearest
+from vericam_assets.clustering.groups import group_means, members_of, renumber
+from vericam_assets.discovery.cameras import Survey, chance_of_one_camera, fragment_size
+
+# Two views that local features joined into one camera.
+_JOINED_CHANCE = 0.9
+# The share of held-out images that leak in the splits on which the chances were measured.
+_BASE_RATE = 0.45
+# What is allowed for errors that leave no trace, even in a collection without fragments.
+_UNSEEN_FLOOR = 0.03
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Shares of the held-out images, from 0 to 1."""
+
+    estimate: float
+    upper: float
+    images: int
+    # A row for each held-out piece of a view, likeliest first: an `image` of it, the nearest
+    # `train_image`, the piece's size in `images`, and its `chance` of leaking.
+    evidence: pl.DataFrame
+
+
+def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ours: bool) -> Leak:
+    """`train` and `held` are rows of `survey.images`. A `label` column holds known cameras.
+
+    Discovery cannot see that a camera turned to another street. Such turns leave small groups
+    behind, and their share predicts the leak that goes unseen. A split that is `ours` has that
+    leak, since it was blind in the same way. Another may have had true labels, so only its upper
+    figure counts it.
+    """
+    pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
+    vectors, train_vectors = (survey.vectors[part["row"]] for part in (held, train))
+    means = group_means(vectors, pieces)
+    members, train_members = members_of(pieces), members_of(train_pieces)
+    partner, similarity = (
+        best[:, 0] for best in nearest(means, group_means(train_vectors, train_pieces), 1)
+    )
+    chance = chance_of_one_camera(similarity, 0, survey.resolution)
+
+    # Local features may know better than the nearest look-alike.
+    piece_of = dict(zip(held["view"], pieces.tolist(), strict=True))
+    train_piece_of = dict(zip(train["view"], train_pieces.tolist(), strict=True))
+    for view, other, linked in _view_links(survey, set(piece_of), set(train_piece_of)):
+        if linked > chance[piece := piece_of[view]]:
+            chance[piece], partner[piece] = linked, train_piece_of[other]
+
+    chance = _given_the_rest(chance, np.bincount(pieces))
+    sure = held["content"].is_in(train["content"].implode()).to_numpy()
+    per_image = np.where(sure, 1, chance[pieces])
+    unseen = np.full(held.height, _fragment_share(survey))
+    floor = np.full(held.height, _UNSEEN_FLOOR)
+    if "label" in held.columns and train["label"].null_count() < train.height:
+        # Labels are trusted, so a labelled image can leak only to train images that have none.
+        labelled = held["label"].is_not_null().to_numpy()
+        open_pieces = np.unique(train_pieces[train["label"].is_null().to_numpy()])
+        per_image = np.where(
+            labelled & ~sure & ~np.isin(partner, open_pieces)[pieces], 0, per_image
+        )
+        for allowance in (unseen, floor):
+            allowance[labelled] *= train["label"].null_count() / train.height
+
+    rows = []
+    for piece, rows_here in enumerate(members):
+        candidates = train_members[partner[piece]]
+        other = candidates[(train_vectors[candidates] @ means[piece]).argmax()]
+        own = rows_here[(vectors[rows_here] @ train_vectors[other]).argmax()]
+        names = held["image"][int(own)], train["image"][int(other)]
+        rows.append((*names, len(rows_here), float(per_image[rows_here].mean())))
+    evidence = pl.DataFrame(rows, ["image", "train_image", "images", "chance"], orient="row")
+    evidence = evidence.sort("chance", "images", "image", descending=[True, True, False])
+
+    probable, cautious = (1 - (1 - per_image) * (1 - u).clip(0) for u in (unseen, unseen + floor))
+    # Pieces leak or not as wholes, so a split with few of them is known less well.
+    expected, sizes = np.bincount(pieces, cautious), np.bincount(pieces)
+    doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
+    upper = min(1.0, float(cautious.mean() + 2 * doubt))
+    return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
+
+
+def _view_links(survey: Survey, held: set[int], train: set[int]) -> list[tuple[int, int, float]]:
+    """(held view, train view, chance), from shared places and from belonging to one camera."""
+    matched = survey.links.filter(pl.col("places") > 0).select("first", "second", "chance").rows()
+    links = [*matched, *((b, a, chance) for a, b, chance in matched)]
+    for views in survey.found.group_by("camera").agg(pl.col("view").unique().sort())["view"]:
+        trained = [view for view in views if view in train][:2]
+        links += [(a, b, _JOINED_CHANCE) for a in views for b in trained if a != b]
+    return sorted(link for link in links if link[0] in held and link[1] in train)
+
+
+def _given_the_rest(chance: NDArray, sizes: NDArray) -> NDArray:
+    """Weigh each piece's evidence by how much the whole split leaks.
+
+    A faint likeness is probably chance in a careful split and probably a leak in a random one. The
+    split's rate is found by expectation maximisation (Saerens, Latinne and Decaestecker, 2002).
+    """
+    evidence = np.clip(chance, 0.005, 0.9999)
+    ratio = evidence / (1 - evidence) * (1 - _BASE_RATE) / _BASE_RATE
+    rate = _BASE_RATE
+    for _ in range(50):
+        posterior: NDArray = rate * ratio / (rate * ratio + 1 - rate)
+        rate = (len(sizes) * np.average(posterior, weights=sizes) + 1) / (len(sizes) + 2)
+    return posterior
+
+
+def _fragment_share(survey: Survey) -> float:
+    sizes = survey.found["camera"].value_counts()["count"].to_numpy()
+    return float((sizes <= fragment_size(survey.found["camera"])).mean())
