@@ -4,6 +4,7 @@ import io
 import socket
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ from PIL import Image
 from vericam_assets.cli import main
 from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.datasets.demo.scenes import Street
+from vericam_assets.discovery.cameras import Survey
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.training import TrainingJob
 
@@ -97,3 +100,35 @@ def wait_for(condition, what, seconds=300):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.3)
     return value
+
+
+def draw_streets(root, sizes, times=("morning", "afternoon", "evening"), edit=None):
+    """Write frames of fixed cameras under names that tell nothing. Returns each one's camera."""
+    root.mkdir(parents=True, exist_ok=True)
+    truth = {}
+    for camera, size in enumerate(sizes):
+        rng = np.random.default_rng([7, camera])
+        street = Street(rng)
+        for index in range(size):
+            frame, _ = street.photograph(times[index % len(times)], False, rng)
+            name = f"{rng.integers(10**9)}.jpg"
+            (edit(frame) if edit else frame).save(root / name, quality=90)
+            truth[name] = camera
+    return truth
+
+
+def made_up_survey(sizes, root=Path(), links=(), daylight=None):
+    """A survey of perfectly found cameras `cam-0001`..., with images named `<camera>/<n>.png`.
+
+    `links` are (camera, camera, chance), and `daylight` has a value for each camera.
+    """
+    vectors, views = cameras_in_space(sizes, noise=0.6, dimensions=256)
+    names = [f"{view}/{row}.png" for row, view in enumerate(views)]
+    light = np.array(daylight or [0.5] * len(sizes))[views]
+    catalogue = pl.DataFrame({"image": names, "content": names, "daylight": light})
+    cameras = [f"cam-{view + 1:04}" for view in views]
+    found = pl.DataFrame({"content": names, "view": views, "camera": cameras, "confidence": 0.9})
+    schema = {"first": pl.Int64, "second": pl.Int64, "chance": pl.Float64}
+    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(places=0)
+    catalogue = catalogue.with_columns(problem=pl.lit(None, pl.String))
+    return Survey(root, "made up", 0.25, catalogue, vectors, found, pairs)

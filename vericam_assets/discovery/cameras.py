@@ -29,7 +29,7 @@ def chance_of_one_camera(similarity: ArrayLike, places: ArrayLike, resolution: f
     scale = max(min(resolution, (1 - resolution) / 2.5), 1e-3)
     by_looks = expit(6 * (np.asarray(similarity) - resolution) / scale - 2)
     places = np.asarray(places)
-    by_places = np.where(places > 7, 0.97 * expit(0.5 * (places - 11)), 0)
+    by_places = np.where(places > 7, 0.97 * expit(0.5 * (places - 12)), 0)
     chance: NDArray = 1 - (1 - by_looks) * (1 - by_places)
     return chance
 

@@ -11,10 +11,12 @@ from itertools import product
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from vericam_assets.clustering.graph import Vectors
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import decode
+from vericam_assets.datasets.images import Pixels, decode
 
 # Every frame is scaled to about this many pixels, in which the distances below are measured.
 _AREA = 352 * 216
@@ -24,10 +26,15 @@ _TOLERANCE = 3.0
 _PLACE = 4
 _MAX_DEGREES = 12
 _MIN_SPREAD = 12.0
+_MAX_ZOOM = 6.0
+_MIN_PLACES = 5
+_REPEATED_ABOVE = 0.95
+_BLOCKS = (5, 4)
 
 
 @dataclass(frozen=True)
 class Features:
+    grey: Pixels
     points: Vectors
     descriptors: Vectors
 
@@ -40,7 +47,11 @@ def find_features(frame: Frame) -> Features:
     keypoints, descriptors = detector.detectAndCompute(np.asarray(grey), None)
     raw = np.asarray(descriptors if keypoints else [], np.float32).reshape(-1, 128)
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
-    return Features(points, np.sqrt(raw / np.maximum(raw.sum(axis=1, keepdims=True), 1)))
+    unit = np.sqrt(raw / np.maximum(raw.sum(axis=1, keepdims=True), 1))
+    # A window in a row of windows matches one in any street, so repeated features go.
+    apart = cdist(points, points) > _PLACE
+    unique = np.where(apart, unit @ unit.T, 0).max(axis=1, initial=0) < _REPEATED_ABOVE
+    return Features(np.asarray(grey), points[unique], unit[unique])
 
 
 def _matches(first: Features, second: Features) -> Vectors:
@@ -59,7 +70,8 @@ def _matches(first: Features, second: Features) -> Vectors:
 def shared_places(first: Sequence[Features], second: Sequence[Features]) -> int:
     """How many places in two views' scenes one zoom and shift maps onto each other.
 
-    The matches of all frames are pooled, so the scene adds up and the traffic does not.
+    The matches of all frames are pooled, so the scene adds up and the traffic does not. A place
+    counts for more than one where the rest of the picture agrees, and for less where it does not.
     """
     matches = np.concatenate([_matches(a, b) for a, b in product(first, second)])
     # Logos and captions match without moving. So does an unmoved scene, which the embedding sees.
@@ -72,10 +84,45 @@ def shared_places(first: Sequence[Features], second: Sequence[Features]) -> int:
         return 0
     sides = [points[agree.ravel() > 0] for points in (before, after)]
     places = min(len(np.unique(points // _PLACE, axis=0)) for points in sides)
-    # Matches along one line or in one spot are a zebra crossing, a caption or a logo.
-    if (
-        places < 3
-        or max(np.linalg.eigvalsh(np.cov(points.T))[0] for points in sides) < _MIN_SPREAD**2
-    ):
+    if places < _MIN_PLACES or not 1 / _MAX_ZOOM < math.hypot(*motion[0, :2]) < _MAX_ZOOM:
         return 0
-    return places
+    # Matches along one line or in one spot are a zebra crossing, a caption or a logo.
+    if max(np.linalg.eigvalsh(np.cov(points.T))[0] for points in sides) < _MIN_SPREAD**2:
+        return 0
+    # Look-alike cars and signs match between any two streets, but what lies around them does not.
+    agreement = max(_agreement(a.grey, b.grey, motion) for a, b in product(first, second))
+    return round(places * min(0.35 + 4 * max(agreement, 0), 1.6))
+
+
+def _agreement(first: Pixels, second: Pixels, motion: NDArray) -> float:
+    """The correlation of edge directions in the median block of what two frames share."""
+    if (zoom := math.hypot(*motion[0, :2])) > 1:
+        return _agreement(second, first, cv2.invertAffineTransform(motion))
+    size = second.shape[::-1]
+    moved = cv2.warpAffine(cv2.GaussianBlur(first, (0, 0), 0.4 / zoom), motion, size)
+    covered = cv2.warpAffine(np.ones_like(first), motion, size, flags=cv2.INTER_NEAREST)
+    shared = cv2.erode(covered, np.ones((7, 7), np.uint8)) > 0
+    if not shared.any():
+        return 0.0
+    a, b = (_edge_directions(grey) * shared[..., None] for grey in (moved, second))
+    left, top, width, height = cv2.boundingRect(shared.astype(np.uint8))
+    both, first_only, second_only = (
+        cv2.resize(
+            terms.sum(2)[top : top + height, left : left + width],
+            _BLOCKS,
+            interpolation=cv2.INTER_AREA,
+        )
+        for terms in (a * b, a * a, b * b)
+    )
+    return float(np.median(both / np.sqrt(first_only * second_only + 1e-9)))
+
+
+def _edge_directions(grey: NDArray) -> NDArray:
+    """Angles are doubled, so that an edge is the same when its contrast reverses at night."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
+    down, across = np.gradient(smooth)
+    strength = across**2 + down**2 + 1
+    doubled = np.dstack([across**2 - down**2, 2 * across * down]) / strength[..., None]
+    # What prevails in a neighbourhood, such as the upright lines of buildings, says little.
+    detail: NDArray = doubled - cv2.blur(doubled, (9, 9))
+    return detail

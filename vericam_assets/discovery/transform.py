@@ -36,7 +36,7 @@ SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
 _SAMPLE_DIMENSIONS = 8192
-_MANY = 20
+_ENOUGH_TO_COMPARE, _MANY = 8, 20
 # Similarities under the plain head. Frames this alike are surely from one camera.
 _SURE = 0.35
 _SAMPLE_RESOLUTION = 0.10
@@ -106,7 +106,7 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
 def _clear_of_chance(vectors: Vectors) -> float:
     """The sample's resolution, raised where its cameras are more alike than is usual."""
     means = group_means(vectors, cluster_vectors(vectors, _SURE))[:512]
-    if len(means) < _MANY:
+    if len(means) < _ENOUGH_TO_COMPARE:
         return _SAMPLE_RESOLUTION
     low, middle = np.quantile((means @ means.T)[np.triu_indices(len(means), 1)], [0.16, 0.5])
     if middle > _SAMPLE_RESOLUTION:

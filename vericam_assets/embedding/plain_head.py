@@ -16,10 +16,13 @@ from vericam_assets.embedding.networks import GridEmbedder, cosine_basis
 # As a share of the highest frequency that the grid can hold.
 _LOWEST_FREQUENCY = 0.35
 _NEUTRAL_IMAGES = 32
-# Patch cosines: two unrelated frames have a median near 0.33, and a logo is near 0.95 in both.
-_UNRELATED_BELOW = 0.55
-_IDENTICAL_ABOVE = 0.8
-_OVERLAY_SHARE = 0.05
+# Between two cameras' frames, a patch's cosine is near 0.33, and under a logo it is near 0.95.
+_ALIKE_ABOVE, _IDENTICAL_ABOVE = 0.6, 0.8
+# Unrelated frames have at most this share of patches in between. Frames of one camera have more,
+# even when a bus hides half of the scene and leaves the rest looking like an overlay.
+_BETWEEN_SHARE = 0.07
+# Shares of all pairs that must be unrelated, and of those that must have the overlay.
+_UNRELATED_SHARE, _OVERLAY_SHARE = 0.08, 0.05
 
 
 class PlainHead(nn.Module):
@@ -60,9 +63,13 @@ class PlainHead(nn.Module):
         self.patch_mean.copy_(neutral.float().mean(0))
         unit = functional.normalize(sample.to(self.patch_mean) - self.patch_mean, dim=2)
         cosines = torch.einsum("apc,bpc->abp", unit, unit).flatten(0, 1)
-        unrelated = cosines[cosines.median(dim=1).values < _UNRELATED_BELOW]
-        overlay = (unrelated > _IDENTICAL_ABOVE).sum(0) > _OVERLAY_SHARE * len(unrelated)
-        if overlay.float().mean() < 0.6:
+        alike, identical = cosines > _ALIKE_ABOVE, cosines > _IDENTICAL_ABOVE
+        between = (alike & ~identical).float().mean(1)
+        unrelated = (alike.float().mean(1) < 0.5) & (between <= _BETWEEN_SHARE)
+        overlay = identical[unrelated].sum(0) > _OVERLAY_SHARE * unrelated.sum()
+        # The more of the frame that would be masked, the more pairs must say so.
+        needed = max(_UNRELATED_SHARE, 3 * float(overlay.float().mean()) ** 2)
+        if unrelated.float().mean() >= needed:
             self.scene.copy_(~overlay)
 
 

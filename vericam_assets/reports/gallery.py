@@ -12,6 +12,7 @@ from vericam_assets.discovery.cameras import Survey
 from vericam_assets.files import write_text
 from vericam_assets.reports.output import GALLERY_PAGE, REPORT
 from vericam_assets.reports.pages import render
+from vericam_assets.reports.pictures import worth_showing
 
 # Pages of a bounded size keep the gallery quick to open, however many cameras there are.
 CAMERAS_PER_PAGE = 60
@@ -51,7 +52,7 @@ def write_discovery(survey: Survey, folder: Path) -> None:
             strict=True,
         )
     )
-    pairs = survey.camera_links().head(_PAIRS).select("first", "second", "chance").rows()
+    pairs = worth_showing(survey.camera_links(), _PAIRS).select("first", "second", "chance").rows()
     shown = survey.catalogue.drop_nulls("problem").head(_SKIPPED_SHOWN)
     summary = {
         "cameras": len(cameras),

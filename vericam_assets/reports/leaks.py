@@ -12,6 +12,7 @@ from vericam_assets.discovery.cameras import Survey
 from vericam_assets.files import write_record, write_text
 from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pages import render
+from vericam_assets.reports.pictures import worth_showing
 from vericam_assets.splitting.audit import Audit
 from vericam_assets.splitting.fair import DARK_BELOW, FairSplit
 from vericam_assets.splitting.leakage import Leak
@@ -93,5 +94,5 @@ def _evidence(survey: Survey, leaks: Mapping[str, Leak]) -> list[dict[str, Any]]
                 Frame(survey.root / row[c], contents[row[c]]) for c in ("image", "train_image")
             ]
         }
-        for row in rows.head(_EVIDENCE).to_dicts()
+        for row in worth_showing(rows, _EVIDENCE).to_dicts()
     ]

@@ -16,6 +16,10 @@ _ENVIRONMENT = jinja2.Environment(
 )
 
 
+def _chance(value: float) -> str:
+    return "under 1%" if value < 0.01 else "over 99%" if value > 0.99 else f"{value:.0%}"
+
+
 def _png(path: Path) -> str:
     return data_uri(path.read_bytes(), "png")
 
@@ -24,6 +28,7 @@ _ENVIRONMENT.filters.update(
     count="{:,.0f}".format,
     score="{:.2f}".format,
     percent="{:.0%}".format,
+    chance=_chance,
     png=_png,
     thumbnail=thumbnail,
 )

@@ -3,10 +3,17 @@
 import base64
 import io
 
+import polars as pl
+
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.images import decode
 
 _THUMBNAIL = (200, 124)
+
+
+def worth_showing(pairs: pl.DataFrame, limit: int) -> pl.DataFrame:
+    """The first pairs with any `chance` of being one camera, and at least a few to judge by."""
+    return pairs.filter((pl.col("chance") >= 0.01) | (pl.int_range(pl.len()) < 3)).head(limit)
 
 
 def data_uri(data: bytes, kind: str) -> str:

@@ -17,9 +17,8 @@ from vericam_assets.datasets.labels import SPLITS, Label
 from vericam_assets.discovery.cameras import Survey
 from vericam_assets.errors import VeriCamError, some
 from vericam_assets.splitting.leakage import Leak, estimate_leak
-from vericam_assets.splitting.search import place_groups
+from vericam_assets.splitting.search import TOLERANCE, place_groups
 
-RATIO_TOLERANCE = 0.03
 MAX_FOLDS = 100
 DARK_BELOW = 0.3
 
@@ -86,8 +85,7 @@ class FairSplit:
             f"{self.title(name)} has {actual:.1%} of the images, not {share:.0%}, because cameras "
             f"stay whole and the largest holds {largest:.0%}."
             for name, share in self.plan.shares.items()
-            if abs((actual := self.part(name).height / self.images.height) - share)
-            > RATIO_TOLERANCE
+            if abs((actual := self.part(name).height / self.images.height) - share) > TOLERANCE
         ]
 
 

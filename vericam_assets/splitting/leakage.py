@@ -83,7 +83,7 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     # Pieces leak or not as wholes, so a split with few of them is known less well.
     expected, sizes = np.bincount(pieces, cautious), np.bincount(pieces)
     doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
-    upper = min(1.0, float(cautious.mean() + 2 * doubt))
+    upper = min(1.0, float(probable.mean() + floor.mean() + 2 * doubt))
     return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
 
 

@@ -12,10 +12,12 @@ from scipy import sparse
 
 from vericam_assets.clustering.graph import Labels
 
+# A share within this of the one asked for counts as met.
+TOLERANCE = 0.03
 # Costs are in units of the whole collection leaking. Within the slack, a share is cheap to miss.
 _SHARE_SLACK, _SHARE_COST, _STEEP_COST = 0.02, 2.0, 1000.0
 _TRAIT_SLACK, _TRAIT_COST = 0.03, 2.0
-_EMPTY_COST = 1000.0
+_MISSED_COST, _EMPTY_COST = 5.0, 1000.0
 _HOTTEST, _COLDEST = 3.0, 1e-3
 _STEPS_PER_GROUP, _MIN_STEPS, _MAX_STEPS = 300, 5_000, 2_000_000
 
@@ -43,7 +45,10 @@ def place_groups(
             return _EMPTY_COST
         miss = abs(share - shares[part])
         skew = np.maximum(np.abs(load[1:]) / share - _TRAIT_SLACK, 0)
-        steep = _STEEP_COST * max(miss - _SHARE_SLACK, 0) * (0.01 + miss)
+        steep = (
+            _STEEP_COST * max(miss - _SHARE_SLACK, 0) * (0.01 + miss)
+            + (miss > TOLERANCE) * _MISSED_COST
+        )
         return float(_SHARE_COST * miss**2 + steep + _TRAIT_COST * (skew @ skew))
 
     def move(group: int, target: int) -> float:

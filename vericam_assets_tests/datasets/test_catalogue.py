@@ -7,7 +7,7 @@ import pytest
 from vericam_assets.datasets import inspection
 from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
 from vericam_assets.errors import VeriCamError
-from vericam_assets_tests.support import put_image
+from vericam_assets_tests.support import picture, put_image
 
 
 @pytest.fixture
@@ -132,7 +132,9 @@ def test_only_changed_files_are_read_again(root, monkeypatch):
         put_image(root / name, seed)
     before = catalogue(root)
     decoded = []
-    monkeypatch.setattr(inspection, "decode", lambda data, at_least: decoded.append(data))
+    monkeypatch.setattr(
+        inspection, "decode", lambda data, at_least: decoded.append(data) or picture()
+    )
     assert catalogue(root).equals(before)
     shutil.copy2(root / "b/1.png", root / "a/1.png")
     assert catalogue(root)["content"].n_unique() == 1

@@ -78,3 +78,12 @@ def test_the_servers_stay_on_loopback_and_stop_cleanly(servers, tmp_path, stop):
     _, alive = psutil.wait_procs(family, timeout=20)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     assert "Traceback" not in (tmp_path / "ui.txt").read_text()
+
+
+def test_discovery_materialises_from_the_ui(page, servers, streets, fresh_home):
+    launch_job(page, servers, "add_collection", "register_collection", {"dataset": str(streets)})
+    materialise_group(page, servers, "discovery")
+    gallery = open_report(page, servers, "camera_gallery", fresh_home)
+    gallery.get_by_text("Cameras, largest first").wait_for()
+    split = open_report(page, servers, "fair_split", fresh_home)
+    split.get_by_text("Estimated leak into test").wait_for()

@@ -1,0 +1,164 @@
+"""The built-in model on generated streets. It shows that the code works, not how accurate it is."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
+from sklearn.metrics import adjusted_rand_score
+
+import vericam_assets
+from vericam_assets import VeriCamError, discover
+from vericam_assets.discovery import transform
+from vericam_assets_tests.support import cameras_in_space, draw_streets, picture, snapshot
+
+
+def found_in(folder):
+    return dict(discover(folder).cameras["image", "camera"].rows())
+
+
+def agreement(truth, found):
+    return adjusted_rand_score(list(truth.values()), [found[image] for image in truth])
+
+
+@pytest.mark.parametrize("sizes", [[1], [12], [1, 1], [6, 6], [36, 2, 2]], ids=str)
+def test_a_small_collection_gets_its_true_cameras(tmp_path, sizes):
+    truth = draw_streets(tmp_path, sizes)
+    found = found_in(tmp_path)
+    assert len(set(found.values())) == len(sizes)
+    assert agreement(truth, found) == 1
+
+
+@pytest.mark.parametrize("sample", [4096, 90], ids=["whole", "sampled"])
+def test_a_large_collection_adapts_the_model(tmp_path, monkeypatch, sample):
+    monkeypatch.setattr(transform, "SAMPLE", sample)
+    truth = draw_streets(tmp_path, [4] * 28, times=("morning", "night", "evening", "night"))
+    survey = discover(tmp_path)
+    assert "adapted" in survey.model
+    assert survey.vectors.shape == (112, 1024)
+    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) > 0.9
+
+
+def with_logo_and_bars(frame):
+    frame = ImageOps.pad(frame.resize((480, 360)), (640, 360))
+    draw = ImageDraw.Draw(frame)
+    draw.ellipse((420, 250, 550, 350), "navy", "white", 5)
+    draw.text((485, 300), "DOT", "yellow", ImageFont.load_default(48), "mm")
+    draw.text(
+        (90, 4),
+        "CITY TRAFFIC 2026-03-01",
+        "white",
+        ImageFont.load_default(28),
+        stroke_width=3,
+        stroke_fill="black",
+    )
+    return frame
+
+
+def test_a_shared_logo_caption_and_border_join_nothing(tmp_path):
+    truth = draw_streets(tmp_path, [4] * 4, edit=with_logo_and_bars)
+    assert agreement(truth, found_in(tmp_path)) == 1
+
+
+def test_the_scene_above_a_passing_bus_is_no_overlay(tmp_path):
+    for seed, name in enumerate(list(draw_streets(tmp_path, [12], times=["afternoon"]))[:2]):
+        frame = Image.open(tmp_path / name)
+        frame.paste(picture(seed, frame.size), (0, round(0.4 * frame.height)))
+        frame.save(tmp_path / name)
+    assert len(set(found_in(tmp_path).values())) == 1
+
+
+def test_a_zoomed_frame_joins_its_camera_with_less_confidence(tmp_path):
+    truth = draw_streets(tmp_path, [6, 6])
+    with Image.open(tmp_path / (name := next(iter(truth)))) as frame:
+        box = [
+            round(share * side)
+            for share, side in zip((0.05, 0, 0.7, 0.65), frame.size * 2, strict=True)
+        ]
+        frame.crop(box).resize(frame.size).save(tmp_path / "zoom.jpg", quality=95)
+    images = discover(tmp_path).images
+    zoom, original = (images.filter(image=image).row(0, named=True) for image in ("zoom.jpg", name))
+    assert zoom["view"] != original["view"]
+    assert zoom["camera"] == original["camera"]
+    assert zoom["confidence"] == images["confidence"].min()
+
+
+def test_bursts_change_nothing(tmp_path):
+    truth, rng = draw_streets(tmp_path, [2, 1]), np.random.default_rng(0)
+    for name, camera in list(truth.items()):
+        for copy in range(20):
+            shifted = ImageChops.offset(
+                Image.open(tmp_path / name), *rng.integers(-3, 4, 2).tolist()
+            )
+            shifted.save(tmp_path / f"{copy}-{name}", quality=70 + copy)
+            truth[f"{copy}-{name}"] = camera
+    assert agreement(truth, found_in(tmp_path)) == 1
+
+
+def test_input_as_it_really_comes(tmp_path):
+    root = tmp_path / "ünï cödé"
+    name = next(iter(draw_streets(root, [6, 6])))
+    clean, exif = Image.open(root / name), Image.Exif()
+    exif[0x0112] = 8
+    twins = {
+        "a/same.JPG": (clean.rotate(-90, expand=True), {"exif": exif}),
+        "b/same.JPG": (clean.convert("CMYK"), {}),
+        "b/c d/é.PNG": (clean.convert("RGBA"), {}),
+        "deep.tif": (Image.fromarray(np.asarray(clean.convert("L"), np.uint16) * 257), {}),
+        "large.webp": (clean.resize((clean.width * 3, clean.height * 3)), {}),
+        "grey.bmp": (clean.convert("L"), {}),
+    }
+    for twin, (image, options) in twins.items():
+        (root / twin).parent.mkdir(parents=True, exist_ok=True)
+        image.save(root / twin, **options)
+    shutil.copy(root / name, root / "copy.jpg")
+    Image.new("RGB", (640, 360)).save(root / "black.jpg")
+    (root / "empty.jpg").touch()
+    (root / "cut.jpg").write_bytes((root / name).read_bytes()[:2000])
+    (root / "._a.jpg").write_bytes(b"resource fork")
+    (root / "Thumbs.db").write_bytes(b"thumbnails")
+    before = snapshot(root)
+    survey = discover(root, out=tmp_path / "out")
+    found = dict(survey.cameras["image", "camera"].rows())
+    assert {found[image] for image in [*twins, "copy.jpg"]} == {found[name]}
+    assert len(set(found.values())) == 2
+    assert dict(survey.skipped.rows()) == {
+        "black.jpg": "blank frame or flat card",
+        "cut.jpg": "truncated or damaged",
+        "empty.jpg": "empty file",
+    }
+    assert snapshot(root) == before
+
+
+def test_file_names_and_label_files_have_no_say(tmp_path):
+    truth = draw_streets(tmp_path / "a", [4, 4, 4])
+    renamed = {name: f"{index % 2}/{99 - index}.jpg" for index, name in enumerate(truth)}
+    for name, other in renamed.items():
+        (tmp_path / "b" / other).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(tmp_path / "a" / name, tmp_path / "b" / other)
+    (tmp_path / "b" / "labels.csv").write_text("image,camera\n0/99.jpg,x\n1/88.jpg,x\n")
+    first, second = (discover(tmp_path / folder).cameras for folder in "ab")
+    assert {(renamed[image], *rest) for image, *rest in first.rows()} == set(second.rows())
+
+
+def test_a_folder_without_a_scene_is_refused(tmp_path):
+    with pytest.raises(VeriCamError, match="holds no images"):
+        discover(tmp_path)
+    Image.new("RGB", (1, 1)).save(tmp_path / "dot.png")
+    with pytest.raises(VeriCamError, match=r"shows a scene \(blank frame or flat card: 1\)"):
+        discover(tmp_path)
+
+
+def test_cluster_labels_each_row_whatever_its_length():
+    vectors, truth = cameras_in_space([200, 9, 1], noise=0.3)
+    scaled = (vectors * np.arange(1, 211)[:, None]).tolist()
+    assert adjusted_rand_score(truth, vericam_assets.cluster(scaled, resolution=0.7)) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(([1, 2],), "one row an image"), (([[1], [np.nan]],), "Row 1"), (([[1]], 80), "not 80")],
+)
+def test_cluster_names_bad_input(arguments, cause):
+    with pytest.raises(VeriCamError, match=cause):
+        vericam_assets.cluster(*arguments)

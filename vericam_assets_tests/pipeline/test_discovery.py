@@ -1,0 +1,155 @@
+"""`discover`, `split` and `audit` as commands."""
+
+import json
+import shutil
+
+import dagster as dg
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import vericam_assets
+from vericam_assets.cli import main
+from vericam_assets.discovery import transform
+from vericam_assets.embedding.checkpoints import Card, save_checkpoint
+from vericam_assets.embedding.networks import create_embedder
+from vericam_assets.embedding.presets import load_preset
+from vericam_assets.pipeline.instance import open_instance
+from vericam_assets.pipeline.storage import current_result
+from vericam_assets_tests.support import draw_streets, scores_in, snapshot, vericam
+
+HOSTILE = ("=1+1.jpg", "<img onerror=x>.jpg")
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    root = tmp_path_factory.mktemp("unlabelled")
+    for name, hostile in zip(draw_streets(root, [4] * 10), HOSTILE, strict=False):
+        (root / name).rename(root / hostile)
+    (root / "<b>.jpg").write_text("<html>")
+    return root
+
+
+def test_discover_writes_what_the_function_does_and_shows_in_dagster(images, tmp_path, monkeypatch):
+    printed = vericam("discover", images, "--out", tmp_path / "command")
+    assert "Cameras: 10, in 40 images." in printed
+    assert "Skipped <b>.jpg: not an image" in printed
+    vericam_assets.discover(images, out=tmp_path / "function")
+    assert snapshot(tmp_path / "command") == snapshot(tmp_path / "function")
+    lines = (tmp_path / "command" / "cameras.csv").read_text().splitlines()
+    assert lines[0] == "image,camera,confidence"
+    assert any(line.startswith("./=1+1.jpg,") for line in lines)
+    page = (tmp_path / "command" / "report.html").read_text()
+    assert "&lt;b&gt;.jpg" in page
+    assert "<img onerror" not in page
+    with open_instance() as instance:
+        assert instance.get_runs(dg.RunsFilter(job_name="discover"))[0].is_success
+    monkeypatch.setattr(transform, "embed", lambda *_: pytest.fail("embedded again"))
+    vericam("discover", images, "--out", tmp_path / "again")
+    assert snapshot(tmp_path / "again") == snapshot(tmp_path / "command")
+
+
+def test_a_split_feeds_audit_and_the_benchmark(images, presets, tmp_path):
+    exports = ["--export", "imagefolder", "--export", "protocol"]
+    out = tmp_path / "s"
+    assert "leak about" in vericam("split", images, "--seed", 3, *exports, "--out", out)
+    table = pl.read_parquet(out / "splits.parquet")
+    assert table.equals(vericam_assets.split(images, ratios=(60, 20, 20), seed=3).table)
+    assert dict(table["split"].value_counts().rows()) == {"train": 24, "val": 8, "test": 8}
+
+    vericam(
+        "audit",
+        images,
+        "--splits",
+        out / "splits.csv",
+        "--fail-above",
+        0.1,
+        "--out",
+        tmp_path / "a",
+    )
+    audit = json.loads((tmp_path / "a" / "audit.json").read_text())
+    assert audit["skipped_images"] == 0
+    assert 0 <= audit["leaked_fraction"] < 0.1 < audit["leaked_fraction_upper"] <= 1
+    by_folders = vericam_assets.audit(out / "imagefolder")
+    assert by_folders.leaked_fraction == pytest.approx(audit["leaked_fraction"], abs=1e-4)
+
+    given = ["--labels", out / "splits.csv", "--protocol", out / "protocol.json", "--min-images", 2]
+    vericam(
+        "run",
+        images,
+        *given,
+        "--preset",
+        presets["grid"],
+        "--scenario",
+        "cross-device",
+        "--out",
+        tmp_path / "r",
+    )
+    assert scores_in(tmp_path / "r")["cross-device", "every-image-alone", "groups"] == 8
+
+
+def test_the_gate_fails_on_a_leak_and_still_reports(images, tmp_path):
+    found = vericam_assets.discover(images).cameras
+    first = pl.int_range(pl.len()).over("camera") == 0
+    leaky = found.select(
+        "image", split=pl.when(first).then(pl.lit("test")).otherwise(pl.lit("train"))
+    )
+    leaky.write_csv(table := tmp_path / "leaky.csv")
+    arguments = ["audit", images, "--splits", table, "--fail-above", 0.5, "--out", tmp_path]
+    result = CliRunner().invoke(main, list(map(str, arguments)))
+    assert (result.exit_code, "is above 0.5" in result.output) == (3, True)
+    assert json.loads((tmp_path / "audit.json").read_text())["leaked_fraction"] > 0.9
+    assert "<img onerror" not in (tmp_path / "report.html").read_text()
+
+
+def test_changed_images_and_labels_are_noticed(images, tmp_path):
+    root = shutil.copytree(images, tmp_path / "images")
+    for camera in ("north", "south"):
+        (labels := tmp_path / "labels.csv").write_text(f"image,camera\n./=1+1.jpg,{camera}\n")
+        vericam("split", root, "--labels", labels, "--folds", 2, "--out", root / "out")
+        table = pl.read_parquet(root / "out" / "splits.parquet")
+        assert (table.columns, table.filter(camera=camera).height) == (
+            ["image", "camera", "fold"],
+            4,
+        )
+    (root / HOSTILE[1]).unlink()
+    assert "in 39 images" in vericam("discover", root, "--out", root / "out")
+
+
+def test_a_trained_model_is_used_only_when_named(finished, images, tmp_path):
+    checkpoint = current_result("calibrated_model", f"{finished.key}|cross-device").file(
+        "checkpoint.safetensors"
+    )
+    vericam(
+        "discover", images, "--model", "models:/vericam-streets-grid@champion", "--out", tmp_path
+    )
+    by_file = vericam_assets.discover(images, model=checkpoint)
+    assert by_file.vectors.shape[1] == 64
+    assert pl.read_parquet(tmp_path / "cameras.parquet").equals(by_file.cameras)
+    assert vericam_assets.discover(images).model == "built-in"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["discover", "--model", "models:/nothing@champion"],
+            "Cannot get models:/nothing@champion",
+        ),
+        (["discover", "--model", "absent.safetensors"], "absent.safetensors"),
+        (["discover", "--model", "raw.safetensors"], "has no thresholds yet"),
+        (["split", "--ratios", "60/60/60"], "Cannot read the ratios '60/60/60'"),
+        (["split", "--folds", "11"], "Too few cameras to split"),
+        (["split", "--folds", "2", "--export", "protocol"], "A protocol needs"),
+        (["audit"], "has no train folder"),
+        (["audit", "--fail-above", "5"], "--fail-above"),
+    ],
+)
+def test_a_mistake_is_named(images, presets, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    preset = load_preset(str(presets["grid"]))
+    save_checkpoint(
+        tmp_path / "raw.safetensors", create_embedder(preset), Card(preset, "cross-device", "")
+    )
+    assert message in vericam(*arguments, images, fails=True)
+    assert not (tmp_path / "out").exists()

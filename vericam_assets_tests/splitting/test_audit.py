@@ -1,0 +1,109 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from vericam_assets.errors import VeriCamError
+from vericam_assets.splitting.audit import audit_split
+from vericam_assets.splitting.inputs import read_given_split, read_split_labels
+from vericam_assets_tests.support import made_up_survey
+
+SURVEY = made_up_survey([15] * 40)
+FIFTHS = np.array(["train", "train", "train", "val", "test"])
+
+
+def split_with(mixed):
+    """The first `mixed` cameras are split image by image."""
+    place = (
+        pl.when(pl.col("view") < mixed).then(pl.int_range(pl.len()).over("view")).otherwise("view")
+    )
+    return SURVEY.images.select("image", split=pl.lit(pl.Series(FIFTHS)).gather(place % 5))
+
+
+@pytest.mark.parametrize("mixed", [0, 10, 20, 40])
+def test_the_estimate_follows_the_true_leak(mixed):
+    audit = audit_split(SURVEY, split_with(mixed))
+    assert audit.leaked_fraction == pytest.approx(mixed / 40, abs=0.03)
+    assert max(mixed / 40 - 1e-3, 0.05) < audit.leaked_fraction_upper <= 1
+    for image, train_image, _, chance in audit.leaks["test"].evidence.rows():
+        assert (image.split("/")[0] == train_image.split("/")[0]) == (chance > 0.5)
+
+
+def test_an_image_listed_twice_is_a_certain_leak():
+    given = split_with(0)
+    twice = given.filter(split="train").head(30).with_columns(split=pl.lit("test"))
+    assert audit_split(SURVEY, pl.concat([given, twice])).leaked_fraction >= 30 / 150
+
+
+def test_missing_images_raise_only_the_upper_figure():
+    given = split_with(0)
+    gone = pl.DataFrame({"image": [f"{n}.jpg" for n in range(120)], "split": "test"})
+    whole, partial = audit_split(SURVEY, given), audit_split(SURVEY, pl.concat([given, gone]))
+    assert partial.leaked_fraction == whole.leaked_fraction
+    assert partial.leaked_fraction_upper == pytest.approx(whole.leaked_fraction_upper + 0.5)
+    assert set(partial.skipped["reason"]) == {"missing file"}
+
+
+def test_val_stands_in_where_there_is_no_test():
+    assert audit_split(SURVEY, split_with(0).filter(pl.col("split") != "test")).partition == "val"
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in ("images/Train/test/a.jpg", "images/valid/=b.jpg", "test/c.jpg", "d.jpg"):
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).touch()
+    return tmp_path / "data"
+
+
+def test_a_split_reads_the_same_from_folders_a_spreadsheet_and_parquet(root, tmp_path):
+    expected = [
+        ("images/Train/test/a.jpg", "train"),
+        ("images/valid/=b.jpg", "val"),
+        ("test/c.jpg", "test"),
+    ]
+    from_folders = read_given_split(root, None)
+    assert from_folders.rows() == expected
+    lines = ["My split", "IMAGE;Split", r"Train\test\a.jpg;Training", ";"]
+    lines += ["data/images/valid/=b.jpg;VALID", f"{root}/test/c.jpg; test"]
+    text = "\r\n".join(lines)
+    (tmp_path / "s.csv").write_text(text, "utf-8-sig")
+    from_folders.write_parquet(tmp_path / "s.parquet")
+    for name in ("s.csv", "s.parquet"):
+        assert read_given_split(root, tmp_path / name).rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("d.jpg,train\ntest/c.jpg,holdout", "line 3: 'holdout' is not train, val or test"),
+        (
+            "d.jpg,train\nx.jpg,test",
+            "no image of .* in test or val. These are not in the folder: x.jpg",
+        ),
+        ("d.jpg,test", "no image of .* in train"),
+    ],
+)
+def test_a_bad_split_table_is_named(root, tmp_path, rows, cause):
+    (tmp_path / "s.csv").write_text(f"image,split\n{rows}\n")
+    with pytest.raises(VeriCamError, match=rf"s\.csv.*{cause}"):
+        read_given_split(root, tmp_path / "s.csv")
+
+
+def test_labels_for_a_split_come_from_a_table_lplc_or_folders(root, tmp_path, streets):
+    (table := tmp_path / "l.csv").write_text("Image,Camera,Kind\nd.jpg,007,bus\ntest/c.jpg,'=1,\n")
+    labels = read_split_labels(root, table, "KIND")
+    assert [(label.camera, label.category) for label in labels.values()] == [
+        ("007", "bus"),
+        ("=1", None),
+    ]
+    assert read_split_labels(root, None, "folder")["test/c.jpg"].category == "test"
+    lplc = read_split_labels(streets / "images", streets / "annotations_v2.json", "rain")
+    assert set(lplc) == {path.name for path in (streets / "images").iterdir()}
+    assert {label.category for label in lplc.values()} == {"True", "False"}
+    for arguments, cause in (
+        ((root, table, "colour"), "columns image, colour"),
+        ((root, None, "kind"), "give the labels file"),
+        ((streets, table, None), "names no image in"),
+    ):
+        with pytest.raises(VeriCamError, match=cause):
+            read_split_labels(*arguments)

@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from vericam_assets.datasets.labels import Label
+from vericam_assets.errors import VeriCamError
+from vericam_assets.splitting.benchmark import shared_between_partitions
+from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets_tests.support import made_up_survey
+
+USUAL = SplitPlan.parse(None, None)
+LONG_TAIL = [round(90 / rank**0.6) for rank in range(1, 61)]
+
+
+def camera_of(image):
+    return int(image.split("/")[0])
+
+
+def partitions(split):
+    return {camera_of(image): part for image, _, part, *_ in split.table.rows()}
+
+
+@pytest.mark.parametrize(
+    ("ratios", "folds", "shares"),
+    [
+        (None, None, {"train": 0.6, "val": 0.2, "test": 0.2}),
+        ("0.7/0.15/0.15", None, {"train": 0.7, "val": 0.15, "test": 0.15}),
+        ("80/20", None, {"train": 0.8, "test": 0.2}),
+        ("90/10/0", None, {"train": 0.9, "val": 0.1}),
+        (None, 4, dict.fromkeys(range(4), 0.25)),
+    ],
+)
+def test_cameras_stay_whole_and_shares_are_met(ratios, folds, shares):
+    split = fair_split(made_up_survey(LONG_TAIL), plan := SplitPlan.parse(ratios, folds), 0, {})
+    table = split.table.rename({plan.column: "split"})
+    assert shared_between_partitions(table, "camera") == []
+    assert dict(table["split"].value_counts(normalize=True).rows()) == pytest.approx(
+        shares, abs=0.03
+    )
+    assert split.leaks.keys() == shares.keys() - {"train"}
+    assert split.notes == []
+
+
+@pytest.mark.parametrize(
+    ("ratios", "folds"),
+    [
+        ("60/20/30", None),
+        ("100", None),
+        ("100/0/0", None),
+        ("a/b", None),
+        ("120/-20", None),
+        ("nan/1", None),
+        (None, 1),
+        ("80/20", 3),
+    ],
+)
+def test_an_impossible_plan_is_refused(ratios, folds):
+    with pytest.raises(VeriCamError, match=r"ratios|folds"):
+        SplitPlan.parse(ratios, folds)
+
+
+def test_the_seed_decides():
+    first, again, other = (
+        fair_split(made_up_survey(LONG_TAIL), USUAL, s, {}).table for s in (0, 0, 1)
+    )
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+def test_likely_pieces_of_one_camera_stay_together():
+    links = [(i, i + 30, 0.4) for i in range(30)]
+    part = partitions(fair_split(made_up_survey([10] * 60, links=links), USUAL, 0, {}))
+    assert all(part[a] == part[b] for a, b, _ in links)
+
+
+def test_the_test_set_is_not_all_night_even_if_that_cuts_fewest_links():
+    nights = [(a, b, 0.01) for a in range(10) for b in range(a)]
+    survey = made_up_survey([10] * 50, links=nights, daylight=[0.1] * 10 + [0.6] * 40)
+    split = fair_split(survey, USUAL, 0, {})
+    for name in USUAL.shares:
+        assert (split.part(name)["daylight"] < 0.3).mean() == pytest.approx(0.2, abs=0.101)
+
+
+def test_a_class_column_is_balanced():
+    survey = made_up_survey([10] * 50)
+    kinds = ["bus"] * 5 + ["van"] * 10 + ["car"] * 35
+    labels = {image: Label(category=kinds[camera_of(image)]) for image in survey.images["image"]}
+    table = fair_split(survey, USUAL, 0, labels).table
+    assert (
+        table.filter(split="test")["class"].sort().to_list()
+        == ["bus"] * 10 + ["car"] * 70 + ["van"] * 20
+    )
+
+
+def test_sizes_that_cannot_meet_the_ratios_are_reported():
+    split = fair_split(made_up_survey([90, 5, 5]), USUAL, 0, {})
+    assert partitions(split)[0] == "train"
+    assert split.notes[0].startswith("train has 90.0% of the images, not 60%")
+    with pytest.raises(VeriCamError, match=r"Too few cameras.* has 2"):
+        fair_split(made_up_survey([9, 9]), USUAL, 0, {})
+
+
+def test_labels_stand_and_the_rest_is_discovered():
+    survey = made_up_survey([10] * 20)
+    of = {camera: survey.images.filter(view=camera)["image"].to_list() for camera in range(20)}
+    # One camera that turned, one that only looks like two, and a label that clashes with our IDs.
+    given = {of[0][0]: "007", of[1][0]: "007", of[3][0]: "cam-0005", "gone.png": "x"}
+    given |= {image: "ab"[index % 2] for index, image in enumerate(of[2])}
+    split = fair_split(survey, USUAL, 0, {image: Label(camera) for image, camera in given.items()})
+    cameras = {c: set(split.table.filter(pl.col("image").is_in(of[c]))["camera"]) for c in range(5)}
+    assert cameras == {0: {"007"}, 1: {"007"}, 2: {"a", "b"}, 3: {"cam-0005"}, 4: {"new-cam-0005"}}
+    assert shared_between_partitions(split.table, "camera") == []
+    assert split.skipped.rows() == [("gone.png", "missing file")]
+    assert "gone.png" in split.notes[0]
+
+
+def test_a_fully_labelled_split_leaves_no_doubt():
+    survey = made_up_survey([20] * 12 + [1] * 8)
+    labels = {image: Label(str(camera_of(image))) for image in survey.images["image"]}
+    assert fair_split(survey, USUAL, 0, labels).leaks["test"].upper == 0
+    blind = fair_split(survey, USUAL, 0, {}).leaks["test"]
+    assert blind.estimate == pytest.approx(8 / 20, abs=0.02)
+    assert blind.upper > blind.estimate
+
+
+def test_copies_under_two_labels_stay_together():
+    survey = made_up_survey([10] * 10)
+    originals = survey.catalogue.head(5)
+    copies = originals.with_columns(pl.col("image") + ".copy")
+    survey = replace(survey, catalogue=pl.concat([survey.catalogue, copies]))
+    labels = {
+        image: Label(f"x{i}") for i, image in enumerate([*originals["image"], *copies["image"]])
+    }
+    assert shared_between_partitions(fair_split(survey, USUAL, 0, labels).images, "content") == []
