@@ -18,11 +18,6 @@ _LOWEST_FREQUENCY = 0.35
 _NEUTRAL_IMAGES = 32
 # Between two cameras' frames, a patch's cosine is near 0.33, and under a logo it is near 0.95.
 _ALIKE_ABOVE, _IDENTICAL_ABOVE = 0.6, 0.8
-# Unrelated frames have at most this share of patches in between. Frames of one camera have more,
-# even when a bus hides half of the scene and leaves the rest looking like an overlay.
-_BETWEEN_SHARE = 0.07
-# Shares of all pairs that must be unrelated, and of those that must have the overlay.
-_UNRELATED_SHARE, _OVERLAY_SHARE = 0.08, 0.05
 
 
 class PlainHead(nn.Module):
@@ -63,14 +58,30 @@ class PlainHead(nn.Module):
         self.patch_mean.copy_(neutral.float().mean(0))
         unit = functional.normalize(sample.to(self.patch_mean) - self.patch_mean, dim=2)
         cosines = torch.einsum("apc,bpc->abp", unit, unit).flatten(0, 1)
-        alike, identical = cosines > _ALIKE_ABOVE, cosines > _IDENTICAL_ABOVE
-        between = (alike & ~identical).float().mean(1)
-        unrelated = (alike.float().mean(1) < 0.5) & (between <= _BETWEEN_SHARE)
-        overlay = identical[unrelated].sum(0) > _OVERLAY_SHARE * unrelated.sum()
-        # The more of the frame that would be masked, the more pairs must say so.
-        needed = max(_UNRELATED_SHARE, 3 * float(overlay.float().mean()) ** 2)
-        if unrelated.float().mean() >= needed:
-            self.scene.copy_(~overlay)
+        self.scene.copy_(~_overlay(cosines))
+
+
+def _overlay(cosines: Tensor) -> Tensor:
+    """Which patches are overlay, given each pair of frames' cosine at each patch.
+
+    A bus that hides half of a scene leaves the rest looking like an overlay, so a few pairs prove
+    nothing.
+    """
+    alike, identical = cosines > _ALIKE_ABOVE, cosines > _IDENTICAL_ABOVE
+    different = alike.float().mean(1) < 0.6
+    # An overlay on every camera: about half of all pairs differ, and nearly all of them have it.
+    common = identical[different].sum(0) > 0.8 * different.sum()
+    common &= different.float().mean() >= 0.45
+    # An overlay on some cameras, or where one camera has most frames. Only pairs count that have
+    # almost no patches in between, and the more would be masked, the more pairs must say so.
+    unrelated = different & ((alike & ~identical).float().mean(1) <= 0.07)
+    rare = identical[unrelated].sum(0) > 0.05 * unrelated.sum()
+    rare &= unrelated.float().mean() >= max(0.08, 3 * float(rare.float().mean()) ** 2)
+    overlay = common | rare
+    if overlay.any():
+        # Patches at its edge show part of the scene, so they are only alike.
+        overlay |= (different.float().mean() >= 0.45) & (alike[different].float().mean(0) > 0.7)
+    return overlay
 
 
 def neutral_images(height: int, width: int) -> list[Pixels]:
