@@ -1,6 +1,7 @@
 """Camera labels from a table, or from a folder for each camera."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +38,10 @@ def camera_id(value: object, where: str) -> str | None:
         value = f"{value:.0f}"
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise VeriCamError(f"{where}: a camera ID is a whole number or text, not {value!r}.")
+    # IDs that look the same are the same, or one camera could land in two partitions.
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     # The apostrophe is how our own CSVs keep a spreadsheet from running the text.
-    text = re.sub(r"^'(?=[=+\-@])", "", str(value).strip())
+    text = re.sub(r"^'(?=[=+\-@])", "", text)
     return None if text.lower() in _NO_CAMERA else text
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from vericam_assets.clustering.graph import Vectors
+from vericam_assets.clustering.graph import Labels, Vectors
 from vericam_assets.clustering.groups import group_means
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.cache import ArrayCache
@@ -36,9 +36,10 @@ SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
 _SAMPLE_DIMENSIONS = 8192
-_ENOUGH_TO_COMPARE, _MANY = 8, 20
+_ENOUGH_TO_COMPARE, _MANY = 4, 20
 # Similarities under the plain head. Frames this alike are surely from one camera.
 _SURE = 0.35
+_UNUSUALLY_ALIKE = 0.045
 _SAMPLE_RESOLUTION = 0.10
 _HIGHEST_SAMPLE_RESOLUTION = 0.20
 
@@ -105,15 +106,25 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
 
 def _clear_of_chance(vectors: Vectors) -> float:
     """The sample's resolution, raised where its cameras are more alike than is usual."""
-    means = group_means(vectors, cluster_vectors(vectors, _SURE))[:512]
-    if len(means) < _ENOUGH_TO_COMPARE:
+    groups = cluster_vectors(vectors, _SAMPLE_RESOLUTION)
+    if groups.max() + 1 < _ENOUGH_TO_COMPARE:
         return _SAMPLE_RESOLUTION
-    low, middle = np.quantile((means @ means.T)[np.triu_indices(len(means), 1)], [0.16, 0.5])
-    if middle > _SAMPLE_RESOLUTION:
-        # Most of these groups are one camera in many lights, and say nothing about chance.
-        return _SAMPLE_RESOLUTION
-    level = middle + 5 * (middle - low)
+    if groups.max() + 1 < _MANY:
+        # A few groups give their middle, but not their spread.
+        middle = np.median(_between(vectors, groups))
+        level = 4 * middle if middle > _UNUSUALLY_ALIKE else 0
+    else:
+        # Tighter groups keep look-alikes apart, and among so many, few pairs share a camera.
+        low, middle = np.quantile(_between(vectors, cluster_vectors(vectors, _SURE)), [0.16, 0.5])
+        level = middle + 5 * (middle - low) if middle < _SAMPLE_RESOLUTION else 0
     return float(np.clip(level, _SAMPLE_RESOLUTION, _HIGHEST_SAMPLE_RESOLUTION))
+
+
+def _between(vectors: Vectors, groups: Labels) -> Vectors:
+    """The mean similarity of each pair of groups, for a bounded number of them."""
+    means = group_means(vectors, groups)[:512]
+    similarities: Vectors = (means @ means.T)[np.triu_indices(len(means), 1)]
+    return similarities
 
 
 def save_transform(model: Model, path: Path) -> None:

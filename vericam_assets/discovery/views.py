@@ -19,7 +19,8 @@ _FRAMES = 3
 # Each view is matched by local features with its few nearest, or with more while that is cheap.
 _MATCHED = 3
 _CHEAP_MATCHES = 600
-_CACHED_VIEWS = 1024
+# About 2 MB each.
+_CACHED_VIEWS = 512
 
 
 def link_views(vectors: Vectors, views: Labels, frames: Sequence[Frame]) -> pl.DataFrame:

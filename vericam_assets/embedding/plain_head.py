@@ -58,10 +58,10 @@ class PlainHead(nn.Module):
         self.patch_mean.copy_(neutral.float().mean(0))
         unit = functional.normalize(sample.to(self.patch_mean) - self.patch_mean, dim=2)
         cosines = torch.einsum("apc,bpc->abp", unit, unit).flatten(0, 1)
-        self.scene.copy_(~_overlay(cosines))
+        self.scene.copy_(~_overlay(cosines, self._shape[:2]))
 
 
-def _overlay(cosines: Tensor) -> Tensor:
+def _overlay(cosines: Tensor, shape: tuple[int, int]) -> Tensor:
     """Which patches are overlay, given each pair of frames' cosine at each patch.
 
     A bus that hides half of a scene leaves the rest looking like an overlay, so a few pairs prove
@@ -77,11 +77,9 @@ def _overlay(cosines: Tensor) -> Tensor:
     unrelated = different & ((alike & ~identical).float().mean(1) <= 0.07)
     rare = identical[unrelated].sum(0) > 0.05 * unrelated.sum()
     rare &= unrelated.float().mean() >= max(0.08, 3 * float(rare.float().mean()) ** 2)
-    overlay = common | rare
-    if overlay.any():
-        # Patches at its edge show part of the scene, so they are only alike.
-        overlay |= (different.float().mean() >= 0.45) & (alike[different].float().mean(0) > 0.7)
-    return overlay
+    # Patches at an overlay's edge show part of the scene, so they are only alike.
+    beside = functional.max_pool2d(common.view(1, *shape).float(), 3, 1, 1).flatten() > 0
+    return common | rare | (beside & (alike[different].sum(0) > 0.7 * different.sum()))
 
 
 def neutral_images(height: int, width: int) -> list[Pixels]:

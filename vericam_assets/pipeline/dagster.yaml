@@ -9,6 +9,8 @@ nux:
 # Training already uses every core, so the runs of a backfill take turns.
 concurrency:
   runs:
+    # A killed command stays "in progress", and would hold a place in a limited queue for good.
+    max_concurrent_runs: -1
     tag_concurrency_limits:
       - key: dagster/backfill
         value:

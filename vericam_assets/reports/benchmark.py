@@ -15,7 +15,7 @@ from vericam_assets.reports.pages import render
 from vericam_assets.splitting.benchmark import partition_sizes
 
 _WORST = 5
-_PIECES = 4
+_PIECES = 3
 _THUMBNAILS = 2
 
 

@@ -91,6 +91,15 @@ def test_a_folder_without_labels_is_refused(root, names, cause):
         catalogue(root)
 
 
+def test_ids_that_look_the_same_are_one_camera(root):
+    spellings = ["Pra\u00e7a 1", "Prac\u0327a 1", "Pra\u00e7a\u00a01", " Pra\u00e7a  1"]
+    for seed in range(len(spellings)):
+        put_image(root / f"{seed}.png", seed)
+    rows = "".join(f"{seed}.png,{camera}\n" for seed, camera in enumerate(spellings))
+    (root / "labels.csv").write_text(f"image,camera\n{rows}", "utf-8")
+    assert set(cameras(root).values()) == {spellings[0]}
+
+
 def test_one_image_with_two_cameras_is_refused(root):
     put_image(root / "a.png", 0)
     (root / "labels.csv").write_text("image,camera\na.png,1\n./a.png,2\n")
