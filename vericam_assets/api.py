@@ -114,8 +114,9 @@ def _survey(images: PathLike, model: PathLike | None, out: PathLike | None, devi
     frames = frames_of(root, distinct_images(catalogue))
     chosen = chosen or transform.fit_built_in(frames, cache, device)
     vectors = transform.embed(chosen, frames, cache, device)
-    found, links = find_cameras(root, catalogue, vectors, chosen.resolution)
-    return Survey(root, chosen.description, chosen.resolution, catalogue, vectors, found, links)
+    grouping = chosen.resolution, chosen.layout_dimensions
+    found, links = find_cameras(root, catalogue, vectors, *grouping)
+    return Survey(root, chosen.description, *grouping, catalogue, vectors, found, links)
 
 
 def _write(out: PathLike | None, write: Callable[[Path], None]) -> None:

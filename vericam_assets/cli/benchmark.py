@@ -14,7 +14,7 @@ SCENARIOS = ("cross-device", "intra-device")
 
 _training_options = common.options(
     click.option(
-        "--preset", default="default", help="default, paper, paper-small, or a TOML file."
+        "--preset", default="default", help="default, gpu, paper, paper-small, or a TOML file."
     ),
     click.option("--seed", default=0, type=common.SEED, help="Seeds splits, training and pairs."),
     click.option("--max-steps", type=click.IntRange(1), help="Stop after so many optimiser steps."),

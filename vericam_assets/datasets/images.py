@@ -60,7 +60,10 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 def load_pixels(data: bytes, height: int, width: int, fit: Fit) -> Pixels:
     """An encoded image as a height x width x 3 array."""
-    image = decode(data, max(height, width))
+    return fit_pixels(decode(data, max(height, width)), height, width, fit)
+
+
+def fit_pixels(image: Image.Image, height: int, width: int, fit: Fit) -> Pixels:
     if fit == "stretch":
         return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
     scale = min(width / image.width, height / image.height)

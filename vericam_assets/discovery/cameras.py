@@ -7,31 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 
 from vericam_assets.clustering.confidence import confidence
-from vericam_assets.clustering.graph import Vectors
-from vericam_assets.clustering.groups import connect, renumber
+from vericam_assets.clustering.graph import Labels, Vectors
+from vericam_assets.clustering.groups import renumber
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.catalogue import frames_of
 from vericam_assets.discovery.collection import distinct_images, skipped_images
-from vericam_assets.discovery.views import link_views
-
-# Views that share this many places are one camera.
-JOINED_AT = 12
-
-
-def chance_of_one_camera(similarity: ArrayLike, places: ArrayLike, resolution: float) -> NDArray:
-    """For two groups with this mean similarity and these shared places.
-
-    Both curves follow how often that was so on training and validation cameras.
-    """
-    scale = max(min(resolution, (1 - resolution) / 2.5), 1e-3)
-    by_looks = expit(6 * (np.asarray(similarity) - resolution) / scale - 2)
-    places = np.asarray(places)
-    by_places = np.where(places > 7, 0.97 * expit(0.5 * (places - 12)), 0)
-    chance: NDArray = 1 - (1 - by_looks) * (1 - by_places)
-    return chance
+from vericam_assets.discovery.views import join_views, layouts
 
 
 def fragment_size(cameras: ArrayLike) -> float:
@@ -40,25 +23,31 @@ def fragment_size(cameras: ArrayLike) -> float:
     return float(np.quantile(np.bincount(labels)[labels], 0.25)) / 2
 
 
+def camera_confidence(
+    vectors: Vectors, views: Labels, cameras: Labels, resolution: float
+) -> NDArray:
+    """How firmly each image sits in its view, lowered where its camera is a likely fragment."""
+    support = 1 - np.exp(-np.bincount(cameras)[cameras] / fragment_size(cameras))
+    scaled: NDArray = confidence(vectors, views, resolution) * support
+    return scaled
+
+
 def find_cameras(
-    root: Path, catalogue: pl.DataFrame, vectors: Vectors, resolution: float
+    root: Path, catalogue: pl.DataFrame, vectors: Vectors, resolution: float, layout: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The distinct images' `view`, `camera` and `confidence`, and the links between views."""
     images = distinct_images(catalogue)
-    views = cluster_vectors(vectors, resolution)
-    links = link_views(vectors, views, frames_of(root, images))
-    chance = chance_of_one_camera(links["similarity"], links["places"], resolution)
-    joined = links.filter(pl.col("places") >= JOINED_AT)
-    cameras = connect(views.max() + 1, joined["first"], joined["second"])[views]
+    layout_vectors = layouts(vectors, layout)
+    views = cluster_vectors(layout_vectors, resolution)
+    cameras, links = join_views(vectors, views, resolution, frames_of(root, images))
     sizes = np.bincount(cameras)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    support = 1 - np.exp(-sizes[cameras] / fragment_size(cameras))
     found = images.select("content").with_columns(
         view=views,
         camera=pl.Series([f"cam-{rank + 1:04}" for rank in ranks[cameras]]),
-        confidence=(confidence(vectors, views, resolution) * support).astype(float).round(4),
+        confidence=camera_confidence(layout_vectors, views, cameras, resolution).round(4),
     )
-    return found, links.with_columns(chance=chance)
+    return found, links
 
 
 @dataclass(frozen=True)
@@ -68,11 +57,16 @@ class Survey:
     root: Path
     model: str
     resolution: float
+    layout_dimensions: int
     catalogue: pl.DataFrame
     # These two have a row for each distinct image.
     vectors: Vectors
     found: pl.DataFrame
     links: pl.DataFrame
+
+    @cached_property
+    def layouts(self) -> Vectors:
+        return layouts(self.vectors, self.layout_dimensions)
 
     @cached_property
     def images(self) -> pl.DataFrame:

@@ -1,8 +1,8 @@
 """The built-in model: public weights, and a transform that is fitted to the collection.
 
-The plain head groups a bounded sample. Where that finds many cameras, they serve as labels for the
+The plain head groups a bounded sample. Where that finds enough views, they serve as labels for the
 discriminant head of the `default` preset, which learns what light and traffic do to this
-collection. With few cameras that fit would mistake their differences for noise, so the plain head
+collection. With only a few, that fit would mistake their differences for noise, so the plain head
 stays.
 """
 
@@ -21,11 +21,13 @@ from vericam_assets.clustering.groups import group_means
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
+from vericam_assets.discovery.views import view_resolution
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, save_tensors
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
+from vericam_assets.embedding.grid_head import GridHead
 from vericam_assets.embedding.inference import Feeder, batches
-from vericam_assets.embedding.networks import Embedder, GridEmbedder, GridHead, create_embedder
+from vericam_assets.embedding.networks import Embedder, GridEmbedder, create_embedder
 from vericam_assets.embedding.plain_head import PlainHead, neutral_images
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.errors import VeriCamError
@@ -36,7 +38,7 @@ SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
 _SAMPLE_DIMENSIONS = 8192
-_ENOUGH_TO_COMPARE, _MANY = 4, 20
+_ENOUGH_TO_COMPARE, _ENOUGH_TO_ADAPT, _MANY = 4, 10, 20
 # Similarities under the plain head. Frames this alike are surely from one camera.
 _SURE = 0.35
 _UNUSUALLY_ALIKE = 0.045
@@ -47,8 +49,9 @@ _HIGHEST_SAMPLE_RESOLUTION = 0.20
 @dataclass(frozen=True)
 class Model:
     embedder: Embedder
-    # The mean similarity above which images are one camera's.
+    # Images are one view's above this mean similarity, in their first `layout_dimensions`.
     resolution: float
+    layout_dimensions: int
     description: str
 
 
@@ -59,7 +62,8 @@ def trained_model(checkpoint: Path) -> Model:
         raise VeriCamError(
             f"{checkpoint} has no thresholds yet. Give it to `vericam run --checkpoint` first."
         )
-    return Model(embedder, resolution, f"{card.preset.network.backbone}, trained with labels")
+    description = f"{card.preset.network.backbone}, trained with labels"
+    return Model(embedder, view_resolution(resolution), card.preset.layout_dimensions, description)
 
 
 def _backbone() -> GridEmbedder:
@@ -77,31 +81,37 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     log.info("Looking at %s images.", f"{len(sample):,}")
     plain = PlainHead(embedder, _SAMPLE_DIMENSIONS).to(embedder.device)
     neutral = feeder.patches_of("neutral", lambda: neutral_images(network.height, network.width))
-    plain.fit(neutral, feeder.patches(sample[:_OVERLAY_SAMPLE]))
-    parts = [plain(feeder.patches(batch)).cpu() for batch in batches(sample, "Looking")]
+    plain.fit(neutral, feeder.features(sample[:_OVERLAY_SAMPLE]).patches)
+    parts = [plain(feeder.features(batch)).cpu() for batch in batches(sample, "Looking")]
     vectors = torch.cat(parts).numpy()
 
     level = _clear_of_chance(vectors)
     groups = cluster_vectors(vectors, level)
     sizes = np.bincount(groups)
     cameras = int((sizes > 1).sum())
-    if cameras < _MANY:
+    if cameras < _ENOUGH_TO_ADAPT:
         plain.selection = plain.selection[: network.dimensions]
         embedder.head = plain
         # Fewer dimensions add noise, and the more groups there are, the higher it reaches.
         noise = 0.03 + math.sqrt(4 * math.log(len(sizes)) / network.dimensions)
-        return Model(embedder, max(level + 0.04, noise), "built-in")
+        return Model(embedder, max(level + 0.04, noise), network.dimensions, "built-in")
 
     log.info("Adapting to %s likely cameras.", f"{cameras:,}")
     labelled = [
         replace(f, camera=str(g)) for f, g in zip(sample, groups, strict=True) if sizes[g] > 1
     ]
     assert isinstance(embedder.head, GridHead)
-    fit_head(embedder.head, feeder, labelled, load_preset("default").discriminant)
+    preset = load_preset("default")
+    fit_head(embedder.head, feeder, labelled, preset.discriminant)
     # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
-    # the best resolutions on draws of 25 to 247 training and validation cameras.
-    resolution = float(np.clip(0.17 * math.log10(len(sizes)) - 0.2, 0.13, 0.3))
-    return Model(embedder, resolution, "built-in, adapted to the collection")
+    # the best resolutions on draws of 10 to 247 training and validation cameras.
+    resolution = float(np.clip(0.14 * math.log10(len(sizes)) - 0.13, 0.07, 0.3))
+    return Model(
+        embedder,
+        view_resolution(resolution),
+        preset.layout_dimensions,
+        "built-in, adapted to the collection",
+    )
 
 
 def _clear_of_chance(vectors: Vectors) -> float:
@@ -132,6 +142,7 @@ def save_transform(model: Model, path: Path) -> None:
     record = {
         "plain": isinstance(model.embedder.head, PlainHead),
         "resolution": model.resolution,
+        "layout_dimensions": model.layout_dimensions,
         "description": model.description,
     }
     save_tensors(path, model.embedder.head.state_dict(), record)
@@ -142,7 +153,7 @@ def load_transform(path: Path) -> Model:
     if record["plain"]:
         embedder.head = PlainHead(embedder, embedder.network.dimensions)
     embedder.head.load_state_dict(safetensors.torch.load_file(path))
-    return Model(embedder, record["resolution"], record["description"])
+    return Model(embedder, record["resolution"], record["layout_dimensions"], record["description"])
 
 
 def embed(model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str) -> Vectors:

@@ -1,4 +1,7 @@
-"""Views, which are groups of frames that look alike in place, and the evidence between them."""
+"""The second stage, which compares whole views and joins them into cameras.
+
+A view is a group of frames that look alike in place. Its mean averages traffic and light away.
+"""
 
 import os
 from collections.abc import Sequence
@@ -7,30 +10,69 @@ from functools import lru_cache
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 from tqdm import tqdm
 
-from vericam_assets.clustering.graph import Labels, Vectors, affinity_graph, unit_rows
-from vericam_assets.clustering.groups import group_means, members_of
+from vericam_assets.clustering.graph import Labels, Vectors, affinity_graph, nearest, unit_rows
+from vericam_assets.clustering.groups import connect, group_means, members_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.discovery.reframing import Features, find_features, shared_places
 
-_LINKS = 8
+_JOINED_ABOVE = 0.7
+_LINKS = 30
+_CROWD = 10
 _FRAMES = 3
-# Each view is matched by local features with its few nearest, or with more while that is cheap.
+# Each view is matched by local features with its few likeliest, or with more while that is cheap.
 _MATCHED = 3
 _CHEAP_MATCHES = 600
 # About 2 MB each.
 _CACHED_VIEWS = 512
 
 
-def link_views(vectors: Vectors, views: Labels, frames: Sequence[Frame]) -> pl.DataFrame:
-    """Each view with its nearest others: `first`, `second`, `similarity` and shared `places`."""
-    means, members = group_means(vectors, views), members_of(views)
-    directions = unit_rows(means)
+def layouts(vectors: Vectors, dimensions: int) -> Vectors:
+    """The part of each embedding that groups frames. The rest would merge look-alike streets."""
+    return unit_rows(vectors[:, :dimensions])
 
-    def pairs(neighbours: int) -> list[tuple[int, int]]:
-        graph = affinity_graph(directions, neighbours, floor=-1)
-        return list(zip(graph.source.tolist(), graph.target.tolist(), strict=True))
+
+def view_resolution(resolution: float) -> float:
+    """Tighter than Leiden's own best, because joining mends a split and nothing mends a merge."""
+    return resolution + 0.15 * min(resolution, 1 - resolution)
+
+
+def join_views(
+    vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
+) -> tuple[Labels, pl.DataFrame]:
+    """Each image's camera, and the links between views that decided it."""
+    links = match_views(link_views(vectors, views, resolution), vectors, views, frames)
+    joined = links.filter(pl.col("chance") > _JOINED_ABOVE)
+    return connect(views.max() + 1, joined["first"], joined["second"])[views], links
+
+
+def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFrame:
+    """Each view with its nearest others: `first`, `second`, and the `margin` of their likeness.
+
+    A dark or rain-blurred view resembles many. So the margin is what a pair's mean similarity has
+    over that of each view's nearest few (after Conneau and others, "Word translation without
+    parallel data", 2018).
+    """
+    means = group_means(vectors, views)
+    # A network that was trained end to end crowds its similarities towards 1.
+    unit = max(min(0.2, (1 - resolution) / 2.5), 1e-3)
+    unrelated = resolution - 1.25 * unit if resolution > 0.5 else 0
+    others, similarity = nearest(means, means, _CROWD + 1)
+    similarity[others == np.arange(len(means))[:, None]] = unrelated
+    crowd = np.sort(similarity.clip(unrelated))[:, -_CROWD:].mean(axis=1)
+    graph = affinity_graph(means, _LINKS, floor=-np.inf)
+    margin = (graph.weight - (crowd[graph.source] + crowd[graph.target]) / 2) / unit
+    return pl.DataFrame({"first": graph.source, "second": graph.target, "margin": margin})
+
+
+def match_views(
+    links: pl.DataFrame, vectors: Vectors, views: Labels, frames: Sequence[Frame]
+) -> pl.DataFrame:
+    """Add the `places` that the likeliest pairs share, and each pair's `chance` of one camera."""
+    members = members_of(views)
 
     @lru_cache(_CACHED_VIEWS)
     def features(view: int) -> list[Features]:
@@ -40,16 +82,24 @@ def link_views(vectors: Vectors, views: Labels, frames: Sequence[Frame]) -> pl.D
     def match(pair: tuple[int, int]) -> int:
         return shared_places(features(pair[0]), features(pair[1]))
 
-    matched = pairs(max(_MATCHED, _CHEAP_MATCHES // len(means)))
+    likeliest = (
+        pl.concat(links.with_columns(view=end) for end in ("first", "second"))
+        .sort("margin", "first", "second", descending=[True, False, False])
+        .group_by("view")
+        .head(max(_MATCHED, _CHEAP_MATCHES // len(members)))
+    )
+    matched = sorted(set(likeliest.select("first", "second").rows()))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         progress = tqdm(pool.map(match, matched), "Matching", len(matched), False, disable=None)
-        places = dict(zip(matched, progress, strict=True))
-    rows = [
-        (a, b, float(means[a] @ means[b]), places.get((a, b), 0))
-        for a, b in sorted({*matched, *pairs(_LINKS)})
-    ]
-    schema = {"first": pl.Int64, "second": pl.Int64, "similarity": pl.Float64, "places": pl.Int64}
-    return pl.DataFrame(rows, schema=schema, orient="row")
+        found = dict(zip(matched, progress, strict=True))
+    places = np.array([found.get(pair, 0) for pair in links["first", "second"].rows()], np.int64)
+    return links.with_columns(places=places, chance=_chance(links["margin"], places))
+
+
+def _chance(margin: ArrayLike, places: NDArray) -> NDArray:
+    """A logistic fit on draws of 10 to 247 training and validation cameras."""
+    chance: NDArray = expit(5.5 * np.asarray(margin) + 0.7 * np.clip(places - 6, 0, 14) - 3.05)
+    return chance
 
 
 def _varied(vectors: Vectors) -> list[int]:

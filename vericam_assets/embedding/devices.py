@@ -26,6 +26,13 @@ def reduced_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
 
 
-def autocast(device: torch.device) -> torch.autocast:
-    dtype = reduced_precision(device)
+def frozen_precision(device: torch.device) -> torch.dtype | None:
+    """The same for a frozen backbone, which also takes bf16 on a CPU with instructions for it."""
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
+    return reduced_precision(device)
+
+
+def autocast(device: torch.device, *, frozen: bool = False) -> torch.autocast:
+    dtype = frozen_precision(device) if frozen else reduced_precision(device)
     return torch.autocast(device.type, dtype, enabled=dtype is not None)

@@ -3,9 +3,10 @@
 1. Linear discriminant analysis over all patches finds the channels that differ between cameras and
    hold still within one, through light, weather and traffic.
 2. Of every channel at every spatial frequency, those that vary most between cameras are kept.
-3. Whitening stops a few traits that many streets share from ruling the cosine.
+3. Each part of the descriptor is whitened, which quiets what changes within a camera and stops a
+   few traits that many streets share from ruling the cosine. Its main axes are kept.
 
-Each step is one pass over the cameras, so memory does not grow with the dataset.
+Each step is one pass over the cameras, so the patches never have to fit in memory.
 """
 
 from collections import defaultdict
@@ -17,13 +18,17 @@ from tqdm import tqdm
 
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding.checkpoints import Curves
+from vericam_assets.embedding.grid_head import Features, GridHead, Part
 from vericam_assets.embedding.inference import Feeder, batches
-from vericam_assets.embedding.networks import GridHead
 from vericam_assets.embedding.settings import DiscriminantFit
 
 _CHANNEL_SHRINKAGE = 0.05
 # Whitening by the scatter within cameras alone suits pairs, and by the total suits clusters.
-_BETWEEN_WEIGHT = 0.3
+_LAYOUT_BETWEEN, _OTHER_BETWEEN = 0.3, 0.1
+# The other parts have fewer inputs than the layout, so their scatter needs less shrinkage.
+_APPEARANCE_SHRINKAGE, _SIGNATURE_SHRINKAGE = 0.25, 0.15
+# A measure that hardly varies, such as colour in a grey collection, is not blown up.
+_SMALLEST_SPREAD = 0.01
 
 
 @torch.no_grad()
@@ -37,17 +42,33 @@ def fit_head(
             cameras[frame.camera].append(frame)
     frames = [frame for members in cameras.values() for frame in members]
 
-    def each_camera(title: str) -> Iterator[Tensor]:
+    def each_camera(title: str) -> Iterator[Features]:
         for members in tqdm(cameras.values(), title, unit="camera", leave=False, disable=None):
-            yield feeder.patches(members).to(head.patch_mean)
+            yield Features(*(tensor.to(head.patch_mean) for tensor in feeder.features(members)))
 
-    head.patch_mean.zero_()
-    for batch in batches(frames, "Reading patches"):
-        head.patch_mean += feeder.patches(batch).to(head.patch_mean).sum(0) / len(frames)
-    shares = _fit_channels(head, each_camera("Fitting channels"))
-    _select_coefficients(head, each_camera("Choosing frequencies"))
-    _fit_whitening(head, each_camera("Whitening"), fit.shrinkage)
+    _fit_means(head, map(feeder.features, batches(frames, "Reading features")))
+    shares = _fit_channels(head, (patches for patches, _ in each_camera("Fitting channels")))
+    _select_coefficients(head, (patches for patches, _ in each_camera("Choosing frequencies")))
+    layout, appearance, signature = scatters = [_Scatter() for _ in head.parts]
+    for features in each_camera("Whitening"):
+        for scatter, rows in zip(scatters, head.inputs(features), strict=True):
+            scatter.add(rows)
+    layout.fit(head.layout, _LAYOUT_BETWEEN, fit.shrinkage)
+    appearance.fit(head.appearance, _OTHER_BETWEEN, _APPEARANCE_SHRINKAGE * fit.shrinkage)
+    signature.fit(head.signature, _OTHER_BETWEEN, _SIGNATURE_SHRINKAGE * fit.shrinkage)
     return {"between_camera_share": shares.tolist()}
+
+
+def _fit_means(head: GridHead, features: Iterator[Features]) -> None:
+    head.patch_mean.zero_()
+    seen = []
+    for patches, signatures in features:
+        head.patch_mean += patches.to(head.patch_mean).sum(0)
+        seen.append(signatures)
+    every = torch.cat(seen)
+    head.patch_mean /= len(every)
+    head.signature_mean.copy_(every.mean(0))
+    head.signature_spread.copy_(every.std(0, correction=0).clamp_min(_SMALLEST_SPREAD))
 
 
 def _scatter(rows: Tensor) -> Tensor:
@@ -90,13 +111,30 @@ def _select_coefficients(head: GridHead, cameras: Iterator[Tensor]) -> None:
     # Noise alone spreads the cameras' means; the last term takes that part away.
     between = squared_means - total**2 / images - count * within / max(images - count, 1)
     head.selection.copy_(between.topk(len(head.selection)).indices)
-    head.centre.copy_(total[head.selection] / images)
 
 
-def _fit_whitening(head: GridHead, cameras: Iterator[Tensor], shrinkage: float) -> None:
-    scatter = head.patch_mean.new_zeros((), dtype=torch.float64)
-    for patches in cameras:
-        chosen = head.spectrum(patches)[:, head.selection] - head.centre
-        mean = chosen.mean(0, keepdim=True)
-        scatter = scatter + _scatter(chosen - mean) + _BETWEEN_WEIGHT * len(chosen) * _scatter(mean)
-    head.whitening.copy_(_inverse_root(scatter, shrinkage))
+class _Scatter:
+    """How one part's inputs vary within cameras and between them."""
+
+    def __init__(self) -> None:
+        self._within = torch.zeros(())
+        self._means: list[Tensor] = []
+        self._sizes: list[int] = []
+
+    def add(self, camera: Tensor) -> None:
+        mean = camera.mean(0)
+        self._within = self._within + (camera - mean).T @ (camera - mean)
+        self._means.append(mean)
+        self._sizes.append(len(camera))
+
+    def fit(self, part: Part, between_weight: float, shrinkage: float) -> None:
+        means = torch.stack(self._means)
+        sizes = means.new_tensor(self._sizes)
+        part.centre.copy_(sizes @ means / sizes.sum())
+        within = self._within.double()
+        between = _scatter((means - part.centre) * sizes.sqrt()[:, None])
+        whitening = _inverse_root(within + between_weight * between, shrinkage)
+        _, axes = torch.linalg.eigh(whitening.T @ (within + between) @ whitening)
+        # A part with fewer inputs than dimensions keeps zeros in the rest.
+        kept = min(part.whitening.shape)
+        part.whitening[:, :kept] = whitening @ axes.flip(1)[:, :kept]

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vericam_assets.embedding.settings import Network, Preset
+from vericam_assets.embedding.grid_head import GridHead
+from vericam_assets.embedding.settings import DiscriminantFit, Network, Preset
 from vericam_assets.errors import VeriCamError
 
 
 class Embedder(nn.Module):
-    """Maps a batch of uint8 images (count x height x width x 3) to unit vectors."""
+    """A backbone for batches of uint8 images (count x height x width x 3), and a head."""
 
     head: nn.Module
     pixel_mean: Tensor
@@ -53,68 +54,33 @@ class PooledEmbedder(Embedder):
         return functional.normalize(self.head(self.run_backbone(pixels)).float(), dim=1)
 
 
-class GridHead(nn.Module):
-    """From a grid of patch features to a descriptor that keeps track of where things are.
-
-    `vericam_assets.embedding.discriminant` fits the buffers.
-    """
-
-    patch_mean: Tensor
-    projection: Tensor
-    basis: Tensor
-    selection: Tensor
-    centre: Tensor
-    whitening: Tensor
-
-    def __init__(self, rows: int, columns: int, width: int, channels: int, dimensions: int) -> None:
-        super().__init__()
-        channels = min(channels, width)
-        dimensions = min(dimensions, rows * columns * channels)
-        self.register_buffer("patch_mean", torch.zeros(rows * columns, width))
-        self.register_buffer("projection", torch.eye(width, channels))
-        self.register_buffer("basis", cosine_basis(rows, columns))
-        self.register_buffer("selection", torch.arange(dimensions))
-        self.register_buffer("centre", torch.zeros(dimensions))
-        self.register_buffer("whitening", torch.eye(dimensions))
-
-    def spectrum(self, patches: Tensor) -> Tensor:
-        """Every channel at every spatial frequency, flattened."""
-        projected = (patches.to(self.patch_mean) - self.patch_mean) @ self.projection
-        return (self.basis @ functional.normalize(projected, dim=2)).flatten(1)
-
-    def forward(self, patches: Tensor) -> Tensor:
-        chosen = self.spectrum(patches)[:, self.selection] - self.centre
-        return functional.normalize(chosen @ self.whitening, dim=1)
-
-
 class GridEmbedder(Embedder):
     """A frozen backbone's patch grid, with a head that is fitted in closed form."""
 
-    def __init__(self, network: Network, download: bool, channels: int) -> None:
+    def __init__(self, network: Network, download: bool, fit: DiscriminantFit) -> None:
         super().__init__(network, download, features_only=True, out_indices=tuple(network.layers))
         self.requires_grad_(False)
         _, rows, columns, width = self._grid(self.blank()).shape
         self.grid_shape = (rows, columns, width)
-        self.head = GridHead(rows, columns, width, channels, network.dimensions)
+        self.head = GridHead(self.grid_shape, network.dimensions, fit)
 
     def _grid(self, pixels: Tensor) -> Tensor:
         maps = self.run_backbone(pixels)
         if getattr(self.backbone, "output_fmt", "NCHW") == "NHWC":
             maps = [layer.permute(0, 3, 1, 2) for layer in maps]
         coarsest = min(tuple(layer.shape[2:]) for layer in maps)
-        grids = [
-            functional.adaptive_avg_pool2d(layer.float(), coarsest).permute(0, 2, 3, 1)
+        pooled = (
+            layer
+            if layer.shape[2:] == coarsest
+            else functional.adaptive_avg_pool2d(layer, coarsest)
             for layer in maps
-        ]
+        )
+        grids = [layer.permute(0, 2, 3, 1).float() for layer in pooled]
         return torch.cat([functional.layer_norm(grid, grid.shape[3:]) for grid in grids], dim=3)
 
     def patches(self, pixels: Tensor) -> Tensor:
         """count x patches x width, in half precision, so that cached and fresh values agree."""
         return self._grid(pixels).flatten(1, 2).half()
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        descriptors: Tensor = self.head(self.patches(pixels))
-        return descriptors
 
 
 def create_embedder(preset: Preset, download: bool = True) -> Embedder:
@@ -123,7 +89,7 @@ def create_embedder(preset: Preset, download: bool = True) -> Embedder:
     try:
         if network.kind == "pooled":
             return PooledEmbedder(network, download).eval()
-        return GridEmbedder(network, download, preset.discriminant.channels).eval()
+        return GridEmbedder(network, download, preset.discriminant).eval()
     except (AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
         raise VeriCamError(
             f"timm cannot build {network.backbone} with the preset's [network] settings: {error}"
@@ -153,13 +119,3 @@ def _create_backbone(network: Network, download: bool, arguments: dict[str, Any]
             "Check the connection to huggingface.co, or copy a Hugging Face cache that has them "
             "to HF_HOME."
         ) from error
-
-
-def cosine_basis(rows: int, columns: int) -> Tensor:
-    """The orthonormal two-dimensional DCT-II, as a matrix over a flattened grid."""
-    return torch.kron(_cosines(rows), _cosines(columns))
-
-
-def _cosines(size: int) -> Tensor:
-    steps = torch.arange(size)
-    return functional.normalize(torch.cos(torch.pi * steps[:, None] * (steps + 0.5) / size), dim=1)

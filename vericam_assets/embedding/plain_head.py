@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vericam_assets.datasets.images import Pixels
-from vericam_assets.embedding.networks import GridEmbedder, cosine_basis
+from vericam_assets.embedding.cosines import cosine_basis
+from vericam_assets.embedding.grid_head import Features
+from vericam_assets.embedding.networks import GridEmbedder
 
 # As a share of the highest frequency that the grid can hold.
 _LOWEST_FREQUENCY = 0.35
@@ -41,9 +43,10 @@ class PlainHead(nn.Module):
         self.register_buffer("basis", cosine_basis(rows, columns)[fine])
         self.register_buffer("selection", torch.from_numpy(order[:dimensions]))
 
-    def forward(self, patches: Tensor) -> Tensor:
+    def forward(self, features: Features) -> Tensor:
         scene = self.scene.view(*self._shape[:2], 1)
-        grid = (patches.to(self.patch_mean) - self.patch_mean).view(-1, *self._shape) * scene
+        centred = features.patches.to(self.patch_mean) - self.patch_mean
+        grid = centred.view(-1, *self._shape) * scene
         row_means = grid.sum(2, keepdim=True) / scene.sum(1, keepdim=True).clamp_min(1)
         detail = functional.normalize(grid - row_means, dim=3) * scene
         spectrum = (self.basis @ detail.flatten(1, 2)).flatten(1)

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal
 from vericam_assets.datasets.images import Fit
 
 Threshold = float | Literal["calibrate"]
+# Shares of a grid network's dimensions. The layout has the rest.
+_APPEARANCE_SHARE, _SIGNATURE_SHARE = 11 / 32, 5 / 32
 
 
 class _Settings:
@@ -75,10 +77,21 @@ class DiscriminantFit(_Settings):
     channels: int = 384
     images_per_camera: int = 40
     shrinkage: float = 2.0
+    layout: float = 0.35
+    appearance: float = 0.4
+    signature: float = 0.25
 
     def __post_init__(self) -> None:
         self._require(2, 1e6, "channels", "images_per_camera")
         self._require(0.001, 1e6, "shrinkage")
+        self._require(0.001, 1, "layout")
+        self._require(0, 1, "appearance", "signature")
+
+    def lengths(self, dimensions: int) -> tuple[int, int, int]:
+        """How many dimensions the layout, the appearance and the signature have."""
+        appearance = int(_APPEARANCE_SHARE * dimensions) if self.appearance else 0
+        signature = int(_SIGNATURE_SHARE * dimensions) if self.signature else 0
+        return dimensions - appearance - signature, appearance, signature
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,7 @@ class Thresholds(_Settings):
 
 @dataclass(frozen=True)
 class Clustering(_Settings):
-    method: Literal["leiden", "naive"] = "leiden"
+    method: Literal["two-stage", "leiden", "naive"] = "leiden"
     neighbours: int = 15
     edge_floor: float = 0.0
     max_group_size: int = 0
@@ -117,3 +130,9 @@ class Preset(_Settings):
     @property
     def training(self) -> TripletTraining | DiscriminantFit:
         return self.triplet if self.network.kind == "pooled" else self.discriminant
+
+    @property
+    def layout_dimensions(self) -> int:
+        """Images are grouped by this many of an embedding's first dimensions."""
+        whole = self.network.dimensions
+        return whole if self.network.kind == "pooled" else self.discriminant.lengths(whole)[0]

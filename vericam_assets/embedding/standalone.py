@@ -20,6 +20,7 @@ from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.images import load_pixels
 from vericam_assets.embedding.checkpoints import preset_from_json
+from vericam_assets.embedding.settings import Network
 from vericam_assets.embedding.training import TrainingJob, train
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, new_folder, read_record, write_record
@@ -30,29 +31,34 @@ _JOB_FORMAT = 1
 
 
 def pack(job: TrainingJob, folder: Path) -> None:
-    """Images go in at the input size and without loss, so that training sees the same pixels."""
-    network = job.preset.network
     record = asdict(replace(job, train=[], val=[]))
     with new_folder(folder) as draft:
         (draft / "images").mkdir()
         for part, frames in (("train", job.train), ("val", job.val)):
             for frame in tqdm(frames, f"Packing {part}", unit="image", leave=False, disable=None):
-                pixels = load_pixels(frame.read(), network.height, network.width, network.fit)
-                Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG")
-                content = content_digest(buffer.getvalue())
-                (draft / "images" / f"{content}.png").write_bytes(buffer.getvalue())
+                content = content_digest(data := _travelling(frame, job.preset.network))
+                (draft / "images" / content).write_bytes(data)
                 record[part].append([content, frame.camera])
         write_record(draft / _JOB_FILE, _JOB_FORMAT, record)
         package = Path(__file__).parents[1]
         shutil.copytree(package, draft / package.name, ignore=shutil.ignore_patterns("__pycache__"))
 
 
+def _travelling(frame: Frame, network: Network) -> bytes:
+    """A file in which training sees just what it would in the original."""
+    if network.kind == "grid":
+        # The signature is measured before resizing.
+        return frame.read()
+    pixels = load_pixels(frame.read(), network.height, network.width, network.fit)
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
 def unpack(folder: Path) -> TrainingJob:
     record = read_record(folder / _JOB_FILE, _JOB_FORMAT)
     for part in ("train", "val"):
         record[part] = [
-            Frame(folder / "images" / f"{content}.png", content, camera)
-            for content, camera in record[part]
+            Frame(folder / "images" / content, content, camera) for content, camera in record[part]
         ]
     return TrainingJob(preset_from_json(record.pop("preset")), **record)
 

@@ -13,8 +13,9 @@ from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_checkpoint
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
+from vericam_assets.embedding.grid_head import GridHead
 from vericam_assets.embedding.inference import Feeder
-from vericam_assets.embedding.networks import GridHead, create_embedder
+from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.trainer import TripletTrainer
 from vericam_assets.errors import VeriCamError

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from vericam_assets.clustering.graph import Labels
 from vericam_assets.clustering.naive import naive
 from vericam_assets.embedding.settings import Preset
-from vericam_assets.evaluation.embeddings import partition, vectors_of
+from vericam_assets.evaluation.embeddings import layouts_of, partition
 from vericam_assets.evaluation.methods import preset_graph, preset_leiden
 from vericam_assets.evaluation.verification import best_pair_threshold, draw_pairs, score_pairs
 
@@ -23,8 +23,8 @@ _SWEEP_SCHEMA = {"setting": pl.String, "value": pl.Float64, "ari": pl.Float64}
 def calibrate(preset: Preset, embeddings: pl.DataFrame, seed: int) -> tuple[Preset, pl.DataFrame]:
     """The preset with a number for every "calibrate", and the ARI of each value tried."""
     val = partition(embeddings, "val", seed)
-    vectors = vectors_of(val)
-    scored = score_pairs(draw_pairs(val, seed), val)
+    vectors, pairs = layouts_of(val, preset), draw_pairs(val, seed)
+    scored = score_pairs(pairs, val.with_columns(embedding=pl.Series(vectors)))
     impostor, genuine = (
         scored.filter(genuine=side)["similarity"].to_numpy() for side in (False, True)
     )
@@ -39,7 +39,7 @@ def calibrate(preset: Preset, embeddings: pl.DataFrame, seed: int) -> tuple[Pres
     chosen: dict[str, float] = {}
     sweep = []
     if preset.thresholds.pair == "calibrate":
-        chosen["pair"] = best_pair_threshold(scored)
+        chosen["pair"] = best_pair_threshold(score_pairs(pairs, val))
     cameras = val["camera"].to_numpy()
     for setting, method in methods.items():
         if getattr(preset.thresholds, setting) == "calibrate":

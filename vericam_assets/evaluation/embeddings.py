@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 
 from vericam_assets.clustering.graph import Vectors
+from vericam_assets.discovery.views import layouts
+from vericam_assets.embedding.settings import Preset
 from vericam_assets.files import digest
 
 
@@ -16,3 +18,7 @@ def partition(table: pl.DataFrame, split: str, seed: int) -> pl.DataFrame:
 
 def vectors_of(table: pl.DataFrame) -> Vectors:
     return table["embedding"].to_numpy(writable=True)
+
+
+def layouts_of(table: pl.DataFrame, preset: Preset) -> Vectors:
+    return layouts(vectors_of(table), preset.layout_dimensions)

@@ -1,6 +1,7 @@
-"""The four ways to cluster the test images, and their scores. The paper's Tables IV and V."""
+"""Ways to cluster the test images, and their scores: the paper's Tables IV and V, and our own."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,15 @@ from vericam_assets.clustering.groups import renumber
 from vericam_assets.clustering.leiden import leiden
 from vericam_assets.clustering.naive import correct_attributions, naive
 from vericam_assets.clustering.scores import cluster_scores
+from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.discovery.cameras import camera_confidence
+from vericam_assets.discovery.views import join_views, view_resolution
 from vericam_assets.embedding.settings import Clustering, Preset
-from vericam_assets.evaluation.embeddings import partition, vectors_of
+from vericam_assets.evaluation.embeddings import layouts_of, partition, vectors_of
 
 ALONE = "every-image-alone"
-METHODS = ("naive", "naive+prior", "leiden", "leiden+prior", ALONE)
+TWO_STAGE = "two-stage"
+METHODS = ("naive", "naive+prior", "leiden", "leiden+prior", TWO_STAGE, ALONE)
 
 
 def preset_graph(vectors: Vectors, settings: Clustering) -> Graph:
@@ -52,12 +57,12 @@ class Trial:
         return renumber(self.train["camera"].to_numpy())
 
 
-def build_edges(trial: Trial, settings: Clustering) -> pl.DataFrame:
+def build_edges(trial: Trial, preset: Preset) -> pl.DataFrame:
     """Both affinity graphs: over the test images, and (`prior`) over train and test together."""
     parts = []
     for prior in (False, True):
         nodes = trial.nodes(prior)
-        graph = preset_graph(vectors_of(nodes), settings)
+        graph = preset_graph(layouts_of(nodes, preset), preset.clustering)
         ends = {"source": nodes["image"][graph.source], "target": nodes["image"][graph.target]}
         parts.append(pl.DataFrame({**ends, "weight": graph.weight}).with_columns(prior=prior))
     return pl.concat(parts)
@@ -72,16 +77,17 @@ def _graph_from(edges: pl.DataFrame, nodes: pl.DataFrame) -> Graph:
     return Graph(nodes.height, source, target, edges["weight"].to_numpy())
 
 
-def assign_groups(trial: Trial, edges: pl.DataFrame, preset: Preset) -> pl.DataFrame:
+def assign_groups(trial: Trial, edges: pl.DataFrame, preset: Preset, root: Path) -> pl.DataFrame:
     """The test images in order of arrival, with a column of labels for each method.
 
-    `group` and `confidence` are those of the preset's own method. No test label is read.
+    `group` and `confidence` are those of the preset's own method. `two-stage` looks at the
+    images in `root`, and runs only if it is that method. No test label is read.
     """
     threshold, resolution = float(preset.thresholds.naive), float(preset.thresholds.resolution)
-    vectors, known = vectors_of(trial.test), trial.known_classes
+    vectors, known = layouts_of(trial.test, preset), trial.known_classes
     labels = {
         "naive": naive(vectors, threshold),
-        "naive+prior": naive(vectors, threshold, (vectors_of(trial.train), known)),
+        "naive+prior": naive(vectors, threshold, (layouts_of(trial.train, preset), known)),
     }
     # As in the paper, training images start in their classes and new images together in class 0.
     start = np.concatenate([known + 1, np.zeros(len(vectors), dtype=np.int64)])
@@ -89,14 +95,24 @@ def assign_groups(trial: Trial, edges: pl.DataFrame, preset: Preset) -> pl.DataF
         nodes = trial.nodes(prior)
         graph = _graph_from(edges.filter(prior=prior), nodes)
         initial = start if prior else None
-        found = preset_leiden(vectors_of(nodes), graph, resolution, preset.clustering, initial)
+        found = preset_leiden(
+            layouts_of(nodes, preset), graph, resolution, preset.clustering, initial
+        )
         labels[method] = found[-len(vectors) :]
     labels[ALONE] = np.arange(len(vectors))
-    own = labels[preset.clustering.method]
-    level = threshold if preset.clustering.method == "naive" else resolution
-    return trial.test.select("image").with_columns(
-        **labels, group=own, confidence=confidence(vectors, own, level)
-    )
+    if (own := preset.clustering.method) == TWO_STAGE:
+        level, graph = (
+            view_resolution(resolution),
+            _graph_from(edges.filter(prior=False), trial.test),
+        )
+        views = preset_leiden(vectors, graph, level, preset.clustering)
+        labels[own], _ = join_views(
+            vectors_of(trial.test), views, level, frames_of(root, trial.test)
+        )
+        sure = camera_confidence(vectors, views, labels[own], level)
+    else:
+        sure = confidence(vectors, labels[own], threshold if own == "naive" else resolution)
+    return trial.test.select("image").with_columns(**labels, group=labels[own], confidence=sure)
 
 
 def score_methods(trial: Trial, groups: pl.DataFrame) -> pl.DataFrame:
@@ -104,7 +120,7 @@ def score_methods(trial: Trial, groups: pl.DataFrame) -> pl.DataFrame:
     cameras = _with_truth(trial, groups)["camera"].to_list()
     prior = list(zip(trial.train["camera"], trial.known_classes.tolist(), strict=True))
     rows = []
-    for method in METHODS:
+    for method in (name for name in METHODS if name in groups.columns):
         scores = cluster_scores(cameras, groups[method].to_numpy())
         if method.startswith("naive"):
             arrivals = zip(cameras, groups[method], strict=True)

@@ -202,13 +202,11 @@ def affinity_graph(
 ) -> dg.Output[Result]:
     """Edges from each image to its nearest neighbours, with and without the training images."""
     stage = Stage(context, embeddings, calibrated_model)
-    settings = read_card(calibrated_model.file(CHECKPOINT)).preset.clustering
-    seed = stage.experiment.seed
+    preset = read_card(calibrated_model.file(CHECKPOINT)).preset
+    settings, seed = preset.clustering, stage.experiment.seed
 
     def build(folder: Path) -> Metrics:
-        edges = methods.build_edges(
-            methods.Trial.of(embeddings.table("embeddings"), seed), settings
-        )
+        edges = methods.build_edges(methods.Trial.of(embeddings.table("embeddings"), seed), preset)
         edges.write_parquet(folder / "affinity_graph.parquet")
         return {"edges": len(edges.filter(prior=False)), "prior_edges": len(edges.filter("prior"))}
 
@@ -219,13 +217,14 @@ def affinity_graph(
 def clusters(
     context: Context, embeddings: Result, calibrated_model: Result, affinity_graph: Result
 ) -> dg.Output[Result]:
-    """The test images' groups by the naive algorithm and by Leiden, with and without a prior."""
+    """The test images' groups by the paper's four methods, and by the preset's own."""
     stage = Stage(context, embeddings, calibrated_model, affinity_graph)
     preset = read_card(calibrated_model.file(CHECKPOINT)).preset
 
     def build(folder: Path) -> Metrics:
         trial = methods.Trial.of(embeddings.table("embeddings"), stage.experiment.seed)
-        groups = methods.assign_groups(trial, affinity_graph.table("affinity_graph"), preset)
+        edges = affinity_graph.table("affinity_graph")
+        groups = methods.assign_groups(trial, edges, preset, stage.experiment.root)
         groups.write_parquet(folder / "clusters.parquet")
         return {"groups": groups["group"].n_unique()}
 

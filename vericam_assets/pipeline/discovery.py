@@ -62,7 +62,7 @@ def collection_transform(
             model = transform.fit_built_in(frames, array_cache(), compute.device)
             transform.save_transform(model, folder / _TRANSFORM)
         (folder / "model.txt").write_text(model.description, encoding="utf-8")
-        return {"resolution": model.resolution}
+        return {"resolution": model.resolution, "layout_dimensions": model.layout_dimensions}
 
     content = content_digest(given) if given else [frame.content for frame in frames]
     return stage.keep(build, {"model": stage.collection.model or "built-in"}, content=content)
@@ -97,14 +97,14 @@ def cameras(
     collection_transform: Result,
     collection_embeddings: Result,
 ) -> dg.Output[Result]:
-    """Views found by Leiden, joined into cameras where local features show a zoom or a pan."""
+    """Views found by Leiden, joined into cameras by their likeness and their local features."""
     stage = Stage(context, collection_catalogue, collection_transform, collection_embeddings)
-    resolution = collection_transform.metrics["resolution"]
+    resolution, layout = _grouping(collection_transform)
 
     def build(folder: Path) -> Metrics:
         catalogue = collection_catalogue.table("collection_catalogue")
         vectors = vectors_of(collection_embeddings.table("collection_embeddings"))
-        found, links = find_cameras(stage.collection.root, catalogue, vectors, resolution)
+        found, links = find_cameras(stage.collection.root, catalogue, vectors, resolution, layout)
         found.write_parquet(folder / "cameras.parquet")
         links.write_parquet(folder / "links.parquet")
         plots.camera_sizes(found, folder / "camera_sizes.png")
@@ -113,13 +113,17 @@ def cameras(
     return stage.keep(build, {"resolution": resolution})
 
 
+def _grouping(model: Result) -> tuple[float, int]:
+    return model.metrics["resolution"], int(model.metrics["layout_dimensions"])
+
+
 def _survey(
     stage: Stage, catalogue: Result, model: Result, vectors: Result, found: Result
 ) -> Survey:
     return Survey(
         stage.collection.root,
         model.file("model.txt").read_text(encoding="utf-8"),
-        model.metrics["resolution"],
+        *_grouping(model),
         catalogue.table("collection_catalogue"),
         vectors_of(vectors.table("collection_embeddings")),
         found.table("cameras"),

@@ -14,7 +14,7 @@ from vericam_assets.pipeline.stage import IMAGES, SOURCE
 
 class ExperimentConfig(dg.Config):
     dataset: str = Field(description="The dataset's folder.")
-    preset: str = Field("default", description="default, paper, paper-small, or a TOML file.")
+    preset: str = Field("default", description="default, gpu, paper, paper-small, or a TOML file.")
     labels: str | None = Field(None, description="Camera labels from outside the folder.")
     protocols: list[str] = Field([], description="Protocol files, at most one for each scenario.")
     checkpoints: list[str] = Field([], description="Checkpoints from `vericam pack` jobs.")

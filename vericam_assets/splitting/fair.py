@@ -14,13 +14,14 @@ from vericam_assets.clustering.graph import Labels, nearest
 from vericam_assets.clustering.groups import connect, group_means, renumber
 from vericam_assets.datasets.inspection import MISSING
 from vericam_assets.datasets.labels import SPLITS, Label
-from vericam_assets.discovery.cameras import Survey
+from vericam_assets.discovery.cameras import Survey, fragment_size
 from vericam_assets.errors import VeriCamError, some
 from vericam_assets.splitting.leakage import Leak, estimate_leak
 from vericam_assets.splitting.search import TOLERANCE, place_groups
 
 MAX_FOLDS = 100
 DARK_BELOW = 0.3
+_VAL_AND_TEST = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class SplitPlan:
 
     column: str
     shares: Mapping[str | int, float]
+
+    @property
+    def stakes(self) -> NDArray:
+        """The cost of an image in one partition whose camera is also in another."""
+        apart = 1 - np.eye(len(self.shares))
+        if self.column == "split":
+            # Train is never scored, and val only guides the choice of a model.
+            apart[0] = 0
+            apart[1:, 1:] *= _VAL_AND_TEST
+        return apart
 
     @classmethod
     def parse(cls, ratios: str | None, folds: int | None) -> "SplitPlan":
@@ -101,7 +112,8 @@ def fair_split(
         )
     shares = np.array(list(plan.shares.values()))
     links = _links(survey, images, groups)
-    placed = place_groups(np.bincount(groups), _traits(images, groups), links, shares, seed)
+    traits = _traits(images, groups)
+    placed = place_groups(np.bincount(groups), traits, links, shares, plan.stakes, seed)
     images = images.with_columns(pl.Series(plan.column, list(plan.shares))[placed[groups]]).sort(
         "image"
     )
@@ -156,17 +168,20 @@ def _inseparable(images: pl.DataFrame) -> Labels:
 
 
 def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
-    """For each group, its images that are dark, darker than most, and of each class."""
+    """For each group, its images that are dark, darker than most, in a fragment, and of each class.
+
+    Fragments are often odd frames. They leak least when held out, which would make test too hard.
+    """
     daylight = images["daylight"].to_numpy()
     columns = [daylight < level for level in (DARK_BELOW, *np.quantile(daylight, [1 / 3, 2 / 3]))]
+    columns.append(np.bincount(groups)[groups] <= fragment_size(groups))
     classes = images["category"].drop_nulls().unique().sort()
     columns += [images["category"].eq_missing(name).to_numpy() for name in classes]
     return np.column_stack([np.bincount(groups, column) for column in columns])
 
 
 def _links(survey: Survey, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
-    """Between two groups: the chance that they are one camera, times their mean size."""
-    sizes = np.bincount(groups)
+    """Between two groups: the chance that they are one camera."""
     pieces = (
         images.with_columns(group=groups)
         .group_by("view", "group")
@@ -184,5 +199,5 @@ def _links(survey: Survey, images: pl.DataFrame, groups: Labels) -> sparse.csr_a
         .agg(pl.col("chance").max())
     )
     a, b, chance = (pairs[column].to_numpy() for column in ("a", "b", "chance"))
-    half = sparse.csr_array((chance * (sizes[a] + sizes[b]) / 2, (a, b)), shape=(len(sizes),) * 2)
+    half = sparse.csr_array((chance, (a, b)), shape=(groups.max() + 1,) * 2)
     return (half + half.T).tocsr()

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
-from vericam_assets.discovery.cameras import Survey, chance_of_one_camera, fragment_size
+from vericam_assets.discovery.cameras import Survey, fragment_size
 
 # Two views that local features joined into one camera.
 _JOINED_CHANCE = 0.9
@@ -16,6 +17,8 @@ _JOINED_CHANCE = 0.9
 _BASE_RATE = 0.45
 # What is allowed for errors that leave no trace, even in a collection without fragments.
 _UNSEEN_FLOOR = 0.03
+# `split` keeps about half of the pieces that it cannot join with their camera, by faint likeness.
+_STILL_PARTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,18 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     """`train` and `held` are rows of `survey.images`. A `label` column holds known cameras.
 
     Discovery cannot see that a camera turned to another street. Such turns leave small groups
-    behind, and their share predicts the leak that goes unseen. A split that is `ours` has that
-    leak, since it was blind in the same way. Another may have had true labels, so only its upper
+    behind, and their share predicts the leak that goes unseen. A split that is `ours` has some of
+    that leak, since it saw no more. Another may have had true labels, so only its upper
     figure counts it.
     """
     pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
-    vectors, train_vectors = (survey.vectors[part["row"]] for part in (held, train))
+    vectors, train_vectors = (survey.layouts[part["row"]] for part in (held, train))
     means = group_means(vectors, pieces)
     members, train_members = members_of(pieces), members_of(train_pieces)
     partner, similarity = (
         best[:, 0] for best in nearest(means, group_means(train_vectors, train_pieces), 1)
     )
-    chance = chance_of_one_camera(similarity, 0, survey.resolution)
+    chance = _chance_by_looks(similarity, survey.resolution)
 
     # Local features may know better than the nearest look-alike.
     piece_of = dict(zip(held["view"], pieces.tolist(), strict=True))
@@ -79,12 +82,22 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     evidence = pl.DataFrame(rows, ["image", "train_image", "images", "chance"], orient="row")
     evidence = evidence.sort("chance", "images", "image", descending=[True, True, False])
 
-    probable, cautious = (1 - (1 - per_image) * (1 - u).clip(0) for u in (unseen, unseen + floor))
+    probable, possible, cautious = (
+        1 - (1 - per_image) * (1 - share).clip(0)
+        for share in (_STILL_PARTED * unseen, unseen, unseen + floor)
+    )
     # Pieces leak or not as wholes, so a split with few of them is known less well.
     expected, sizes = np.bincount(pieces, cautious), np.bincount(pieces)
     doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
-    upper = min(1.0, float(probable.mean() + floor.mean() + 2 * doubt))
+    upper = min(1.0, float(possible.mean() + floor.mean() + 2 * doubt))
     return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
+
+
+def _chance_by_looks(similarity: NDArray, resolution: float) -> NDArray:
+    """How often a piece's best match was its own camera, on training and validation cameras."""
+    scale = max(min(resolution, (1 - resolution) / 2.5), 1e-3)
+    chance: NDArray = expit(6 * (similarity - resolution) / scale - 2)
+    return chance
 
 
 def _view_links(survey: Survey, held: set[int], train: set[int]) -> list[tuple[int, int, float]]:

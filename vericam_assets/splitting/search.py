@@ -1,10 +1,8 @@
 """Place whole groups in partitions by simulated annealing.
 
-The cost is the weight of the links that cross partitions, plus penalties for missing the
+The cost is the expected number of images that leak, plus penalties for missing the
 partitions' shares and for giving one of them more than its share of some trait.
 """
-
-import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +17,55 @@ _SHARE_SLACK, _SHARE_COST, _STEEP_COST = 0.02, 2.0, 1000.0
 _TRAIT_SLACK, _TRAIT_COST = 0.03, 2.0
 _MISSED_COST, _EMPTY_COST = 5.0, 1000.0
 _HOTTEST, _COLDEST = 3.0, 1e-3
-_STEPS_PER_GROUP, _MIN_STEPS, _MAX_STEPS = 300, 5_000, 2_000_000
+_STEPS_PER_GROUP, _MIN_STEPS, _MAX_STEPS = 1000, 5_000, 2_000_000
+
+
+class Crossings:
+    """A placing of groups, with what each would leak, and make others leak, in each partition."""
+
+    def __init__(
+        self, sizes: NDArray, links: sparse.csr_array, stakes: NDArray, placed: Labels
+    ) -> None:
+        self.placed: list[int] = placed.tolist()
+        self._sizes, self._links, self._stakes = sizes, links, stakes
+        self._chances = dict(links.todok().items())
+        own = sizes[:, None] * (links @ stakes.T[placed])
+        self._costs = own + links @ (sizes[:, None] * stakes[placed])
+
+    def of_move(self, group: int, target: int) -> float:
+        """The change in cost."""
+        return float(self._costs.item(group, target) - self._costs.item(group, self.placed[group]))
+
+    def of_swap(self, first: int, second: int) -> float:
+        here, there = self.placed[first], self.placed[second]
+        change = self.of_move(first, there) + self.of_move(second, here)
+        # Each move alone would bring the two together, but they stay apart.
+        if chance := self._chances.get((first, second)):
+            both_ways = self._stakes[here, there] + self._stakes[there, here]
+            change += chance * (self._sizes[first] + self._sizes[second]) * both_ways
+        return change
+
+    def move(self, group: int, target: int) -> None:
+        source, self.placed[group] = self.placed[group], target
+        span = slice(self._links.indptr[group], self._links.indptr[group + 1])
+        others, stakes = self._links.indices[span], self._stakes
+        theirs = self._sizes[others, None] * (stakes[:, target] - stakes[:, source])
+        own = self._sizes[group] * (stakes[target] - stakes[source])
+        self._costs[others] += self._links.data[span, None] * (theirs + own)
 
 
 def place_groups(
-    sizes: NDArray, traits: NDArray, links: sparse.csr_array, shares: NDArray, seed: int
+    sizes: NDArray,
+    traits: NDArray,
+    links: sparse.csr_array,
+    shares: NDArray,
+    stakes: NDArray,
+    seed: int,
 ) -> Labels:
     """The partition of each group.
 
-    `traits` counts each group's images with each trait, and `links` is symmetric, in images.
+    `traits` counts each group's images with each trait, and `links` is the chance that two groups
+    are one camera. `stakes[p, q]` is the cost of an image in p whose camera is also in q.
     """
     count, total = len(sizes), sizes.sum()
     # Column 0 is a group's share of the images; the others are its excess of each trait.
@@ -35,10 +73,11 @@ def place_groups(
     # A rare trait counts as much as a common one: the unit is its standard deviation.
     rates = traits.sum(axis=0) / total
     loads[:, 1:] *= 0.5 / np.sqrt(np.maximum(rates * (1 - rates), 1e-9))
-    weights = links / total
     rng = np.random.default_rng(seed)
-    placed = _deal(sizes, shares, rng)
-    held = np.array([loads[placed == part].sum(axis=0) for part in range(len(shares))])
+    best = _deal(sizes, shares, rng)
+    crossings = Crossings(sizes / total, links, stakes, best)
+    placed = crossings.placed
+    held = np.array([loads[best == part].sum(axis=0) for part in range(len(shares))])
 
     def penalty(part: int, load: NDArray) -> float:
         if (share := load[0]) < 0.5 / total:
@@ -51,38 +90,35 @@ def place_groups(
         )
         return float(_SHARE_COST * miss**2 + steep + _TRAIT_COST * (skew @ skew))
 
-    def move(group: int, target: int) -> float:
-        """Move the group, and return the change in the links that cross."""
-        span = slice(weights.indptr[group], weights.indptr[group + 1])
-        pull = np.bincount(placed[weights.indices[span]], weights.data[span], len(shares))
-        source, placed[group] = placed[group], target
-        return float(pull[source] - pull[target])
-
     penalties = [penalty(part, load) for part, load in enumerate(held)]
-    cost, least, best = 0.0, 0.0, placed.copy()
+    cost = least = 0.0
     steps = int(np.clip(_STEPS_PER_GROUP * count, _MIN_STEPS, _MAX_STEPS))
     # One group moves little of a large collection, so the temperatures scale with it.
-    heat = np.geomspace(_HOTTEST, _COLDEST, steps) / count
-    groups, partners = rng.integers(count, size=(2, steps))
-    for step, (group, partner) in enumerate(zip(groups, partners, strict=True)):
-        # Even steps move a group to any partition, and odd steps swap two groups.
-        source, swap = placed[group], step % 2
-        target = int(placed[partner] if swap else rng.integers(len(shares)))
-        if source == target:
+    allowances = rng.exponential(np.geomspace(_HOTTEST, _COLDEST, steps) / count)
+    # A step swaps a group with its partner or, without one, moves it to its target.
+    draws = rng.integers([count, 2 * count, len(shares)], size=(steps, 3))
+    for step in range(steps):
+        group, partner, target = draws[step].tolist()
+        source, swap, allowance = placed[group], partner < count, allowances.item(step)
+        if source == (target := placed[partner] if swap else target):
+            continue
+        change = crossings.of_swap(group, partner) if swap else crossings.of_move(group, target)
+        change -= penalties[source] + penalties[target]
+        # Most steps fail even with no penalty at all, which saves working that out.
+        if change > allowance:
             continue
         shift = loads[group] - loads[partner] if swap else loads[group]
         after = penalty(source, held[source] - shift), penalty(target, held[target] + shift)
-        change = sum(after) - penalties[source] - penalties[target] + move(group, target)
-        change += move(partner, source) if swap else 0
-        if change > 0 and rng.random() >= math.exp(-change / heat[step]):
-            placed[group] = source
-            placed[partner] = target if swap else placed[partner]
+        if (change := change + sum(after)) > allowance:
             continue
+        crossings.move(group, target)
+        if swap:
+            crossings.move(partner, source)
         held[source] -= shift
         held[target] += shift
         penalties[source], penalties[target] = after
         if (cost := cost + change) < least - 1e-9:
-            least, best = cost, placed.copy()
+            least, best = cost, np.array(placed)
     return best
 
 

@@ -21,6 +21,7 @@ class CameraEmbedder(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         embedder, card = load_checkpoint(Path(context.artifacts["checkpoint"]))
         self.thresholds = asdict(card.preset.thresholds)
+        self.layout_dimensions = card.preset.layout_dimensions
         self._feeder = Feeder(embedder.to(choose_device("auto")))
 
     def predict(

@@ -8,6 +8,7 @@ from vericam_assets.evaluation.breakdown import most_divided, scores_by_time
 from vericam_assets.evaluation.calibration import calibrate
 from vericam_assets.evaluation.methods import (
     METHODS,
+    TWO_STAGE,
     Trial,
     assign_groups,
     build_edges,
@@ -28,9 +29,9 @@ def embeddings(noise):
     return table.with_columns(image=pl.Series(names), content=pl.Series(names), split=split)
 
 
-def groups(table, preset):
+def groups(table, preset, root=None):
     trial = Trial.of(table, 0)
-    return assign_groups(trial, build_edges(trial, preset.clustering), preset)
+    return assign_groups(trial, build_edges(trial, preset), preset, root)
 
 
 def test_every_method_is_scored_on_the_test_images_only():
@@ -38,8 +39,9 @@ def test_every_method_is_scored_on_the_test_images_only():
     found = groups(table, PAPER)
     scores = {(m, k): v for m, k, v in score_methods(Trial.of(table, 0), found).rows()}
     assert set(found["image"]) == set(table.filter(IS_TEST)["image"])
-    assert [scores[method, "ari"] for method in METHODS] == [100, 100, 100, 100, 0]
-    assert [scores[method, "groups"] for method in METHODS] == [8, 8, 8, 8, 48]
+    papers = [method for method in METHODS if method != TWO_STAGE]
+    assert [scores[method, "ari"] for method in papers] == [100, 100, 100, 100, 0]
+    assert [scores[method, "groups"] for method in papers] == [8, 8, 8, 8, 48]
     assert (
         scores["naive", "correct_attributions"]
         == scores["naive+prior", "correct_attributions"]
@@ -74,6 +76,7 @@ def test_calibration_finds_the_scale_from_validation_alone(noise):
     preset, sweep = calibrate(DEFAULT, table.filter(split="val"), 0)
     assert preset == calibrate(DEFAULT, table, 0)[0]
     assert set(sweep["setting"]) == {"naive", "resolution"}
+    preset = replace(preset, clustering=PAPER.clustering)
     scores = score_methods(Trial.of(table, 0), groups(table, preset))
     assert scores.filter(method="leiden", metric="ari")["value"].item() > 95
 

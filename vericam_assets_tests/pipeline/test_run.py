@@ -57,7 +57,7 @@ def test_cameras_csv_gives_the_reported_score(finished, streets, scenario):
     assert found["image"].to_list() == test["image"].to_list()
     assert (streets / found["image"][0]).is_file()
     ari = 100 * adjusted_rand_score(test["camera"], found["camera"])
-    assert ari == pytest.approx(scores_in(finished.out)[scenario, "leiden", "ari"], abs=1e-3)
+    assert ari == pytest.approx(scores_in(finished.out)[scenario, "two-stage", "ari"], abs=1e-3)
 
 
 def test_every_csv_has_a_parquet_twin(finished):

@@ -120,8 +120,8 @@ def test_a_fully_labelled_split_leaves_no_doubt():
     labels = {image: Label(str(camera_of(image))) for image in survey.images["image"]}
     assert fair_split(survey, USUAL, 0, labels).leaks["test"].upper == 0
     blind = fair_split(survey, USUAL, 0, {}).leaks["test"]
-    assert blind.estimate == pytest.approx(8 / 20, abs=0.02)
-    assert blind.upper > blind.estimate
+    assert blind.estimate == pytest.approx(8 / 20 / 2, abs=0.02)
+    assert blind.upper > 8 / 20
 
 
 def test_copies_under_two_labels_stay_together():

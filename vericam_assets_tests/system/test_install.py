@@ -47,4 +47,4 @@ def test_the_last_commit_installs_and_runs_the_demo(environment, source, tmp_pat
     assert "Warning" not in demo.stderr
     assert str(tmp_path / "out" / "report.html") in demo.stdout
     assert "This dataset is generated" in (tmp_path / "out" / "report.html").read_text()
-    assert scores_in(tmp_path / "out")["cross-device", "leiden", "ari"] > 70
+    assert scores_in(tmp_path / "out")["cross-device", "two-stage", "ari"] > 70
