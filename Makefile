@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy discovery
+.PHONY: install demo test test-full lint accuracy discovery ablation speed
 
 install: $(INSTALLED)
 
@@ -32,3 +32,9 @@ accuracy: install
 
 discovery: install
 	$(BIN)/python benchmarks/discovery.py "$(VERICAM_REAL_DATA)"
+
+ablation: install
+	$(BIN)/python benchmarks/ablation.py "$(VERICAM_REAL_DATA)/nyc-2020"
+
+speed: install
+	$(BIN)/python benchmarks/speed.py

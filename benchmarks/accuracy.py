@@ -19,7 +19,7 @@ from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.datasets.protocols import CROSS_DEVICE, SCENARIOS
 from vericam_assets.evaluation import verification
-from vericam_assets.evaluation.methods import ALONE
+from vericam_assets.evaluation.methods import ALONE, TWO_STAGE
 from vericam_assets.files import content_digest
 
 PRESETS = ("default", "paper-small")
@@ -95,9 +95,10 @@ def main(dataset: Path, out: Path) -> None:
         print("|---" + "|---:" * len(COLUMNS) + "|")
         for preset in PRESETS:
             pairs = scores(preset, scenario, "verification")
-            for method in ("leiden", "leiden+prior", "naive", "naive+prior"):
-                shown = pairs if method == "leiden" else {}
-                print(table_row(f"`{preset}`, {method}", shown | scores(preset, scenario, method)))
+            for method in (TWO_STAGE, "leiden", "leiden+prior", "naive", "naive+prior"):
+                if found := scores(preset, scenario, method):
+                    print(table_row(f"`{preset}`, {method}", pairs | found))
+                    pairs = {}
         if scenario == CROSS_DEVICE:
             splits = pl.read_parquet(out / PRESETS[0] / scenario / "splits.parquet", glob=False)
             print(table_row(f"{BASELINE}, HDBSCAN", baseline(dataset, splits)))

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import numpy as np
 import polars as pl
-from PIL import Image, ImageChops, ImageEnhance
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
 from vericam_assets import discover
 from vericam_assets.clustering.scores import cluster_scores
@@ -148,6 +148,20 @@ def add_bursts(folder: Path) -> None:
             jittered.save(path.with_stem(f"{path.stem}-{copy}"), quality=85)
 
 
+def add_overlays(folder: Path) -> Path:
+    """Frames become 1280x720 JPEGs with one logo, and a caption that differs for each."""
+    for number, path in enumerate(sorted(folder.rglob("*.jpg"))):
+        frame = Image.open(path).convert("RGB").resize((1280, 720))
+        draw, font = ImageDraw.Draw(frame), ImageFont.load_default(44)
+        draw.ellipse((1080, 560, 1250, 700), "navy", "white", 5)
+        draw.text((1165, 630), "CITY", "yellow", font, "mm")
+        draw.text(
+            (20, 8), f"TRAFFIC {number:06}", "white", font, stroke_width=3, stroke_fill="black"
+        )
+        frame.save(path, quality=80)
+    return folder
+
+
 def score_small_collections(data: Dataset, scratch: Path, bursts: int) -> None:
     orders = [np.random.default_rng(draw).permutation(data.cameras) for draw in range(DRAWS)]
     for count in (1, 2, 5):
@@ -179,6 +193,8 @@ def main(folder: Path, bursts: int) -> None:
         score_discovery(
             "nyc-2020's test cameras, alone", hard, discover(hard.copy(test, scratch)), test
         )
+        overlaid = discover(add_overlays(hard.copy(test, scratch)))
+        score_discovery("The same at 1280x720, with a logo and a caption", hard, overlaid, test)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, surveys["nyc-2020"])
         table(

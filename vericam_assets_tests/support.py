@@ -15,9 +15,11 @@ from vericam_assets.cli import main
 from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
 from vericam_assets.datasets.demo.scenes import Street
+from vericam_assets.datasets.frames import Frame
 from vericam_assets.discovery.cameras import Survey
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.training import TrainingJob
+from vericam_assets.files import content_digest
 
 VERICAM = [sys.executable, "-m", "vericam_assets.cli"]
 
@@ -69,6 +71,13 @@ def encoded(image, kind="PNG", **options):
 def put_image(path, seed):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encoded(picture(seed)))
+
+
+def put_frames(folder, count):
+    paths = [folder / f"{seed}.png" for seed in range(count)]
+    for seed, path in enumerate(paths):
+        put_image(path, seed)
+    return [Frame(path, content_digest(path.read_bytes())) for path in paths]
 
 
 def cameras_in_space(sizes, noise, seed=0, dimensions=64):

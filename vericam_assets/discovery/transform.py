@@ -21,7 +21,6 @@ from vericam_assets.clustering.groups import group_means
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.discovery.views import view_resolution
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, save_tensors
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
@@ -44,6 +43,7 @@ _SURE = 0.35
 _UNUSUALLY_ALIKE = 0.045
 _SAMPLE_RESOLUTION = 0.10
 _HIGHEST_SAMPLE_RESOLUTION = 0.20
+_TIGHTENING = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,19 @@ class Model:
 
 
 def trained_model(checkpoint: Path) -> Model:
-    """A model from `vericam run`, with the transform and resolution that it was stored with."""
+    """A model from `vericam run`, with the transform and thresholds that it was stored with."""
     embedder, card = load_checkpoint(checkpoint)
     if isinstance(resolution := card.preset.thresholds.resolution, str):
         raise VeriCamError(
             f"{checkpoint} has no thresholds yet. Give it to `vericam run --checkpoint` first."
         )
     description = f"{card.preset.network.backbone}, trained with labels"
-    return Model(embedder, view_resolution(resolution), card.preset.layout_dimensions, description)
+    return Model(embedder, tightened(resolution), card.preset.layout_dimensions, description)
+
+
+def tightened(resolution: float) -> float:
+    """Views are tighter than Leiden's best groups: joining mends a split, but never a merge."""
+    return resolution + _TIGHTENING * min(resolution, 1 - resolution)
 
 
 def _backbone() -> GridEmbedder:
@@ -105,13 +110,9 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     fit_head(embedder.head, feeder, labelled, preset.discriminant)
     # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
     # the best resolutions on draws of 10 to 247 training and validation cameras.
-    resolution = float(np.clip(0.14 * math.log10(len(sizes)) - 0.13, 0.07, 0.3))
-    return Model(
-        embedder,
-        view_resolution(resolution),
-        preset.layout_dimensions,
-        "built-in, adapted to the collection",
-    )
+    resolution = float(np.clip(0.16 * math.log10(len(sizes)) - 0.15, 0.08, 0.35))
+    description = "built-in, adapted to the collection"
+    return Model(embedder, resolution, preset.layout_dimensions, description)
 
 
 def _clear_of_chance(vectors: Vectors) -> float:

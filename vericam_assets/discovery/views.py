@@ -35,18 +35,17 @@ def layouts(vectors: Vectors, dimensions: int) -> Vectors:
     return unit_rows(vectors[:, :dimensions])
 
 
-def view_resolution(resolution: float) -> float:
-    """Tighter than Leiden's own best, because joining mends a split and nothing mends a merge."""
-    return resolution + 0.15 * min(resolution, 1 - resolution)
-
-
 def join_views(
     vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
 ) -> tuple[Labels, pl.DataFrame]:
     """Each image's camera, and the links between views that decided it."""
-    links = match_views(link_views(vectors, views, resolution), vectors, views, frames)
+    links = _match_views(link_views(vectors, views, resolution), vectors, views, frames)
+    return cameras_of(views, links), links
+
+
+def cameras_of(views: Labels, links: pl.DataFrame) -> Labels:
     joined = links.filter(pl.col("chance") > _JOINED_ABOVE)
-    return connect(views.max() + 1, joined["first"], joined["second"])[views], links
+    return connect(views.max() + 1, joined["first"], joined["second"])[views]
 
 
 def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFrame:
@@ -68,7 +67,7 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     return pl.DataFrame({"first": graph.source, "second": graph.target, "margin": margin})
 
 
-def match_views(
+def _match_views(
     links: pl.DataFrame, vectors: Vectors, views: Labels, frames: Sequence[Frame]
 ) -> pl.DataFrame:
     """Add the `places` that the likeliest pairs share, and each pair's `chance` of one camera."""
@@ -93,10 +92,10 @@ def match_views(
         progress = tqdm(pool.map(match, matched), "Matching", len(matched), False, disable=None)
         found = dict(zip(matched, progress, strict=True))
     places = np.array([found.get(pair, 0) for pair in links["first", "second"].rows()], np.int64)
-    return links.with_columns(places=places, chance=_chance(links["margin"], places))
+    return links.with_columns(places=places, chance=chance_of_one_camera(links["margin"], places))
 
 
-def _chance(margin: ArrayLike, places: NDArray) -> NDArray:
+def chance_of_one_camera(margin: ArrayLike, places: NDArray) -> NDArray:
     """A logistic fit on draws of 10 to 247 training and validation cameras."""
     chance: NDArray = expit(5.5 * np.asarray(margin) + 0.7 * np.clip(places - 6, 0, 14) - 3.05)
     return chance

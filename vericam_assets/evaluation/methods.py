@@ -1,7 +1,6 @@
 """Ways to cluster the test images, and their scores: the paper's Tables IV and V, and our own."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,9 @@ from vericam_assets.clustering.groups import renumber
 from vericam_assets.clustering.leiden import leiden
 from vericam_assets.clustering.naive import correct_attributions, naive
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.catalogue import frames_of
-from vericam_assets.discovery.cameras import camera_confidence
-from vericam_assets.discovery.views import join_views, view_resolution
 from vericam_assets.embedding.settings import Clustering, Preset
-from vericam_assets.evaluation.embeddings import layouts_of, partition, vectors_of
+from vericam_assets.evaluation.embeddings import layouts_of, partition
+from vericam_assets.evaluation.two_stage import TwoStage
 
 ALONE = "every-image-alone"
 TWO_STAGE = "two-stage"
@@ -77,11 +74,13 @@ def _graph_from(edges: pl.DataFrame, nodes: pl.DataFrame) -> Graph:
     return Graph(nodes.height, source, target, edges["weight"].to_numpy())
 
 
-def assign_groups(trial: Trial, edges: pl.DataFrame, preset: Preset, root: Path) -> pl.DataFrame:
+def assign_groups(
+    trial: Trial, edges: pl.DataFrame, preset: Preset, two_stage: TwoStage
+) -> pl.DataFrame:
     """The test images in order of arrival, with a column of labels for each method.
 
-    `group` and `confidence` are those of the preset's own method. `two-stage` looks at the
-    images in `root`, and runs only if it is that method. No test label is read.
+    `group` and `confidence` are those of the preset's own method. `two_stage` is costly, and runs
+    only if it is that method. No test label is read.
     """
     threshold, resolution = float(preset.thresholds.naive), float(preset.thresholds.resolution)
     vectors, known = layouts_of(trial.test, preset), trial.known_classes
@@ -101,15 +100,7 @@ def assign_groups(trial: Trial, edges: pl.DataFrame, preset: Preset, root: Path)
         labels[method] = found[-len(vectors) :]
     labels[ALONE] = np.arange(len(vectors))
     if (own := preset.clustering.method) == TWO_STAGE:
-        level, graph = (
-            view_resolution(resolution),
-            _graph_from(edges.filter(prior=False), trial.test),
-        )
-        views = preset_leiden(vectors, graph, level, preset.clustering)
-        labels[own], _ = join_views(
-            vectors_of(trial.test), views, level, frames_of(root, trial.test)
-        )
-        sure = camera_confidence(vectors, views, labels[own], level)
+        labels[own], sure = two_stage.cluster(trial.test, preset)
     else:
         sure = confidence(vectors, labels[own], threshold if own == "naive" else resolution)
     return trial.test.select("image").with_columns(**labels, group=labels[own], confidence=sure)

@@ -17,6 +17,7 @@ from vericam_assets.embedding.training import adopt, train
 from vericam_assets.errors import VeriCamError
 from vericam_assets.evaluation import methods, verification
 from vericam_assets.evaluation.calibration import calibrate
+from vericam_assets.evaluation.two_stage import TwoStage
 from vericam_assets.files import content_digest, read_bytes
 from vericam_assets.home import home
 from vericam_assets.pipeline.resources import Compute
@@ -215,7 +216,11 @@ def affinity_graph(
 
 @benchmark_asset("1")
 def clusters(
-    context: Context, embeddings: Result, calibrated_model: Result, affinity_graph: Result
+    context: Context,
+    compute: Compute,
+    embeddings: Result,
+    calibrated_model: Result,
+    affinity_graph: Result,
 ) -> dg.Output[Result]:
     """The test images' groups by the paper's four methods, and by the preset's own."""
     stage = Stage(context, embeddings, calibrated_model, affinity_graph)
@@ -224,7 +229,8 @@ def clusters(
     def build(folder: Path) -> Metrics:
         trial = methods.Trial.of(embeddings.table("embeddings"), stage.experiment.seed)
         edges = affinity_graph.table("affinity_graph")
-        groups = methods.assign_groups(trial, edges, preset, stage.experiment.root)
+        two_stage = TwoStage(stage.experiment.root, stage.scenario, compute.device)
+        groups = methods.assign_groups(trial, edges, preset, two_stage)
         groups.write_parquet(folder / "clusters.parquet")
         return {"groups": groups["group"].n_unique()}
 

@@ -60,6 +60,23 @@ def test_a_shared_logo_caption_and_border_join_nothing(tmp_path):
     assert agreement(truth, found_in(tmp_path)) == 1
 
 
+def test_a_logo_on_some_cameras_joins_nothing_after_adapting(tmp_path):
+    truth = draw_streets(tmp_path, [4] * 12, times=("morning", "night"))
+    for name, camera in truth.items():
+        if camera % 3 == 0:
+            with_logo_and_bars(Image.open(tmp_path / name)).save(tmp_path / name, quality=70)
+    survey = discover(tmp_path)
+    assert "adapted" in survey.model
+    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) == 1
+
+
+def test_small_cameras_stay_apart_beside_a_large_one_after_adapting(tmp_path):
+    truth = draw_streets(tmp_path, [60] + [2] * 11)
+    survey = discover(tmp_path)
+    assert "adapted" in survey.model
+    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) == 1
+
+
 def test_the_scene_above_a_passing_bus_is_no_overlay(tmp_path):
     for seed, name in enumerate(list(draw_streets(tmp_path, [12], times=["afternoon"]))[:2]):
         frame = Image.open(tmp_path / name)
@@ -95,9 +112,10 @@ def test_bursts_change_nothing(tmp_path):
     assert agreement(truth, found_in(tmp_path)) == 1
 
 
-def test_input_as_it_really_comes(tmp_path):
+@pytest.mark.parametrize("cameras", [2, 12], ids=["plain", "adapted"])
+def test_input_as_it_really_comes(tmp_path, cameras):
     root = tmp_path / "ünï cödé"
-    name = next(iter(draw_streets(root, [6, 6])))
+    name = next(iter(draw_streets(root, [4] * cameras)))
     clean, exif = Image.open(root / name), Image.Exif()
     exif[0x0112] = 8
     twins = {
@@ -121,7 +139,7 @@ def test_input_as_it_really_comes(tmp_path):
     survey = discover(root, out=tmp_path / "out")
     found = dict(survey.cameras["image", "camera"].rows())
     assert {found[image] for image in [*twins, "copy.jpg"]} == {found[name]}
-    assert len(set(found.values())) == 2
+    assert len(set(found.values())) == cameras
     assert dict(survey.skipped.rows()) == {
         "black.jpg": "blank frame or flat card",
         "cut.jpg": "truncated or damaged",

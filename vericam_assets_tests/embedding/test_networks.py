@@ -1,18 +1,20 @@
 import pickle
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import timm
 import torch
 
+from vericam_assets.embedding import devices
 from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_checkpoint
 from vericam_assets.embedding.devices import choose_device
+from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.settings import Network, Preset
 from vericam_assets.errors import VeriCamError
-
-PIXELS = torch.randint(0, 256, (2, 64, 96, 3), dtype=torch.uint8, generator=torch.manual_seed(0))
+from vericam_assets_tests.support import put_frames
 
 
 def preset(kind="grid", backbone="test_vit", **changes):
@@ -29,16 +31,15 @@ def test_any_backbone_embeds_and_survives_a_checkpoint(tmp_path, kind, backbone)
     embedder, card = create_embedder(settings), Card(settings, "cross-device", "data")
     save_checkpoint(tmp_path / "c.safetensors", embedder, card)
     loaded, loaded_card = load_checkpoint(tmp_path / "c.safetensors")
-    with torch.no_grad():
-        vectors = embedder(PIXELS)
-        assert torch.equal(loaded(PIXELS), vectors)
+    vectors = Feeder(embedder).embed(frames := put_frames(tmp_path, 2))
+    np.testing.assert_array_equal(Feeder(loaded).embed(frames), vectors)
     assert loaded_card == card
     assert vectors.shape == (2, 32)
-    torch.testing.assert_close(vectors.norm(dim=1), torch.ones(2))
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
-    ("name", "millions"), [("paper", 86.2), ("paper-small", 1.0), ("default", 16.3)]
+    ("name", "millions"), [("paper", 86.2), ("paper-small", 1.0), ("default", 16.3), ("gpu", 78.6)]
 )
 def test_the_shipped_networks_have_their_stated_size(name, millions):
     embedder = create_embedder(load_preset(name), download=False)
@@ -57,6 +58,24 @@ def test_the_shipped_networks_have_their_stated_size(name, millions):
 def test_a_network_that_cannot_be_built_is_named(changes, cause):
     with pytest.raises(VeriCamError, match=cause):
         create_embedder(preset(**changes))
+
+
+def test_bf16_gives_nearly_the_features_of_fp32(tmp_path, monkeypatch):
+    feeder, frames = Feeder(create_embedder(load_preset("default"))), put_frames(tmp_path, 2)
+
+    def patches(precision):
+        monkeypatch.setattr(devices, "frozen_precision", lambda _: precision)
+        return feeder.features(frames).patches.float()
+
+    reduced, exact = patches(torch.bfloat16), patches(None)
+    assert not torch.equal(reduced, exact)
+    assert torch.cosine_similarity(reduced, exact, dim=2).mean() > 0.995
+
+
+def test_features_do_not_depend_on_the_rest_of_the_batch(tmp_path):
+    feeder, frames = Feeder(create_embedder(load_preset("default"))), put_frames(tmp_path, 9)
+    for together, alone in zip(feeder.features(frames), feeder.features(frames[3:4]), strict=True):
+        torch.testing.assert_close(together[3:4], alone, atol=1e-3, rtol=1e-3)
 
 
 def test_weights_that_cannot_be_downloaded_are_named(monkeypatch):

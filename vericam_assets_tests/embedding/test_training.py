@@ -136,6 +136,14 @@ def test_cached_arrays_serve_by_content_and_by_weights(job, tmp_path, monkeypatc
     assert not np.allclose(first, Feeder(create_embedder(job.preset), cache).embed(renamed))
 
 
+def test_a_packed_grid_job_keeps_the_signatures(streets, presets, run, tmp_path):
+    job = training_job(streets, presets["grid"], tmp_path)
+    standalone.pack(job, tmp_path / "job")
+    packed = standalone.unpack(tmp_path / "job")
+    assert [frame.read() for frame in packed.train] == [frame.read() for frame in job.train]
+    assert weights_digest(run(packed)[0]) == weights_digest(run(job)[0])
+
+
 def test_a_packed_job_trains_the_same_weights_without_the_other_libraries(job, run, tmp_path):
     standalone.pack(job, folder := tmp_path / "job")
     absent = ["polars", "dagster", "mlflow", "sklearn", "pydantic", "platformdirs", "matplotlib"]

@@ -29,9 +29,9 @@ def embeddings(noise):
     return table.with_columns(image=pl.Series(names), content=pl.Series(names), split=split)
 
 
-def groups(table, preset, root=None):
+def groups(table, preset):
     trial = Trial.of(table, 0)
-    return assign_groups(trial, build_edges(trial, preset), preset, root)
+    return assign_groups(trial, build_edges(trial, preset), preset, two_stage=None)
 
 
 def test_every_method_is_scored_on_the_test_images_only():

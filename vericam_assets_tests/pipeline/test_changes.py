@@ -145,7 +145,9 @@ def test_an_edited_preset_is_recalibrated_without_training(own_streets, presets,
     (preset := tmp_path / "mine.toml").write_text(presets["grid"].read_text())
     study = Study(own_streets, preset, tmp_path / "out")
     study.run()
-    preset.write_text(preset.read_text() + "[thresholds]\nresolution = 1.0\n")
+    preset.write_text(
+        preset.read_text() + '[thresholds]\nresolution = 1.0\n[clustering]\nmethod = "leiden"\n'
+    )
     assert "Training" not in study.run()
     found = pl.read_csv(study.out / "cross-device" / "cameras.csv")
     assert found["camera"].n_unique() == found.height

@@ -82,6 +82,18 @@ def test_the_test_set_is_not_all_night_even_if_that_cuts_fewest_links():
         assert (split.part(name)["daylight"] < 0.3).mean() == pytest.approx(0.2, abs=0.101)
 
 
+def test_fragments_are_spread_although_they_leak_least_when_held_out():
+    links = [(whole, piece, 0.01) for whole in range(40) for piece in range(40, 80)]
+    split = fair_split(made_up_survey([10] * 40 + [2] * 40, links=links), USUAL, 0, {})
+    for name in USUAL.shares:
+        assert (split.part(name)["view"] >= 40).mean() == pytest.approx(1 / 6, abs=0.1)
+
+
+def test_only_scored_partitions_have_a_stake():
+    assert USUAL.stakes.tolist() == [[0, 0, 0], [1, 0, 0.5], [1, 0.5, 0]]
+    assert SplitPlan.parse(None, 2).stakes.tolist() == [[0, 1], [1, 0]]
+
+
 def test_a_class_column_is_balanced():
     survey = made_up_survey([10] * 50)
     kinds = ["bus"] * 5 + ["van"] * 10 + ["car"] * 35

@@ -35,10 +35,11 @@ def test_the_default_preset_on_real_cameras(real_data, tmp_path):
     vericam("run", dataset, *options, "--scenario", "cross-device", "--out", tmp_path)
     scores = scores_in(tmp_path)
     assert scores["cross-device", "leiden", "ari"] >= 72
-    assert scores["cross-device", "verification", "f1"] >= 86
+    assert scores["cross-device", "two-stage", "ari"] >= 79
+    assert scores["cross-device", "verification", "f1"] >= 89
 
 
-@pytest.mark.parametrize(("name", "ari", "leak"), [("nyc-2017", 97, 2), ("nyc-2020", 68, 38)])
+@pytest.mark.parametrize(("name", "ari", "leak"), [("nyc-2017", 97, 2), ("nyc-2020", 80, 20)])
 def test_discover_and_split_on_real_cameras(real_data, name, ari, leak):
     truth = {image: label.camera for image, label in read_labels(real_data / name).items()}
     survey = discover(real_data / name)

@@ -1,0 +1,148 @@
+"""What each part of the method adds, on a dataset labelled by camera.
+
+Prints the tables of docs/recognition.md.
+"""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+import polars as pl
+from sklearn.metrics import adjusted_rand_score
+
+from vericam_assets import discover
+from vericam_assets.clustering.graph import Labels, Vectors, unit_rows
+from vericam_assets.clustering.leiden import cluster_vectors
+from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.datasets.home_cache import array_cache
+from vericam_assets.datasets.protocols import CROSS_DEVICE
+from vericam_assets.discovery import views as second_stage
+from vericam_assets.discovery.collection import distinct_images
+from vericam_assets.embedding.checkpoints import load_checkpoint
+from vericam_assets.embedding.devices import choose_device
+from vericam_assets.embedding.inference import Feeder
+from vericam_assets.embedding.presets import load_preset
+from vericam_assets.embedding.settings import Preset
+from vericam_assets.embedding.training import TrainingJob, train
+from vericam_assets.evaluation import verification
+from vericam_assets.evaluation.calibration import calibrate
+from vericam_assets.evaluation.embeddings import layouts_of, partition, vectors_of
+from vericam_assets.evaluation.two_stage import TwoStage
+from vericam_assets.home import file_memos
+from vericam_assets.splitting.benchmark import seeded_split
+from vericam_assets.splitting.fair import SplitPlan, fair_split
+
+SEEDS = range(5)
+PARTS = ("Joined by layout", "+ appearance", "+ signature")
+WHOLE = "+ local features (as shipped)"
+Rows = Iterator[tuple[str, float | None, float | None]]
+
+
+def with_parts(vectors: Vectors, preset: Preset, count: int) -> Vectors:
+    lengths = preset.discriminant.lengths(preset.network.dimensions)
+    return unit_rows(vectors[:, : sum(lengths[:count])])
+
+
+def links_by_looks(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFrame:
+    links = second_stage.link_views(vectors, views, resolution).with_columns(places=0)
+    chance = second_stage.chance_of_one_camera(links["margin"], links["places"].to_numpy())
+    return links.with_columns(chance=chance)
+
+
+def trained_embeddings(root: Path, images: pl.DataFrame, preset: Preset, seed: int) -> pl.DataFrame:
+    """Those of `vericam run --scenario cross-device --seed SEED`."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        table = seeded_split(images, CROSS_DEVICE, seed, scratch / "ledger.json")
+        parts = (frames_of(root, table.filter(split=split)) for split in ("train", "val"))
+        job = TrainingJob.plan(preset, CROSS_DEVICE, seed, None, *parts)
+        train(job, scratch / "model", scratch, array_cache(), "auto")
+        embedder, _ = load_checkpoint(scratch / "model")
+    held = table.filter(pl.col("split") != "train")
+    feeder = Feeder(embedder.to(choose_device("auto")), array_cache())
+    return held.with_columns(embedding=pl.Series(feeder.embed(frames_of(root, held))))
+
+
+def pair_f1(table: pl.DataFrame, preset: Preset, parts: int, seed: int) -> float:
+    table = table.with_columns(embedding=pl.Series(with_parts(vectors_of(table), preset, parts)))
+    val, test = (
+        verification.score_pairs(verification.draw_pairs(images, seed), images)
+        for images in (table.filter(split=split) for split in ("val", "test"))
+    )
+    return verification.verification_scores(test, verification.best_pair_threshold(val))["f1"]
+
+
+def run_rows(root: Path, images: pl.DataFrame, preset: Preset, seed: int) -> Rows:
+    table = trained_embeddings(root, images, preset, seed)
+    preset, _ = calibrate(preset, table, seed)
+    test, resolution = partition(table, "test", seed), float(preset.thresholds.resolution)
+
+    def ari(groups: Labels) -> float:
+        return 100 * float(adjusted_rand_score(test["camera"].to_numpy(), groups))
+
+    yield "Leiden on the layout", None, ari(cluster_vectors(layouts_of(test, preset), resolution))
+    stages, vectors = TwoStage(root, CROSS_DEVICE, "auto"), vectors_of(test)
+    views = cluster_vectors(*stages.layouts(test, preset))
+    yield "Views", None, ari(views)
+    for count, name in enumerate(PARTS, 1):
+        links = links_by_looks(with_parts(vectors, preset, count), views, resolution)
+        yield name, pair_f1(table, preset, count, seed), ari(second_stage.cameras_of(views, links))
+    cameras, _ = second_stage.join_views(vectors, views, resolution, stages.frames(test))
+    yield WHOLE, pair_f1(table, preset, len(PARTS), seed), ari(cameras)
+
+
+def discovery_rows(root: Path, images: pl.DataFrame) -> Rows:
+    survey, truth = discover(root), dict(images["image", "camera"].rows())
+    views, preset = survey.found["view"].to_numpy(), load_preset("default")
+    variants = {"Views": survey.links.clear()}
+    for count, name in enumerate(PARTS, 1):
+        vectors = with_parts(survey.vectors, preset, count)
+        variants[name] = links_by_looks(vectors, views, survey.resolution)
+    true_cameras = [truth[image] for image in distinct_images(survey.catalogue)["image"]]
+    for name, links in (variants | {WHOLE: survey.links}).items():
+        cameras = second_stage.cameras_of(views, links)
+        found = survey.found.with_columns(camera=cameras.astype(str))
+        variant = replace(survey, found=found, links=links)
+        for seed in SEEDS:
+            split = fair_split(variant, SplitPlan.parse(None, None), seed, {})
+            seen = {truth[image] for image in split.part("train")["image"]}
+            leak = np.mean([truth[image] in seen for image in split.part("test")["image"]])
+            yield name, 100 * adjusted_rand_score(true_cameras, cameras), 100 * float(leak)
+
+
+def print_table(titles: tuple[str, str, str], rows: Rows) -> None:
+    """Rows of one name become their mean and standard deviation."""
+    figures = defaultdict(list)
+    for name, *values in rows:
+        figures[name].append(values)
+
+    def cell(values: tuple[float | None, ...]) -> str:
+        if values[0] is None:
+            return ""
+        spread = f" ± {np.std(values, ddof=1):.1f}" if len(set(values)) > 1 else ""
+        return f"{np.mean(values):.1f}{spread}"
+
+    print(f"\n| {' | '.join(titles)} |\n|---|---:|---:|")
+    for name, runs in figures.items():
+        print(f"| {name} | {' | '.join(map(cell, zip(*runs, strict=True)))} |", flush=True)
+
+
+@click.command(help=__doc__)
+@click.argument("dataset", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--preset", help="Only the first table, for this grid preset.")
+def main(dataset: Path, preset: str | None) -> None:
+    root, settings = dataset.resolve(), load_preset(preset or "default")
+    images, _ = filter_catalogue(build_catalogue(root, file_memos()), 2)
+    rows = (row for seed in SEEDS for row in run_rows(root, images, settings, seed))
+    print_table(("`run`, five camera splits", "Pair F1", "ARI"), rows)
+    if not preset:
+        titles = ("`discover` and `split`, all cameras", "ARI", "Leak into test")
+        print_table(titles, discovery_rows(root, images))
+
+
+if __name__ == "__main__":
+    main()
