@@ -121,10 +121,10 @@ def print_table(titles: tuple[str, str, str], rows: Rows) -> None:
         figures[name].append(values)
 
     def cell(values: tuple[float | None, ...]) -> str:
-        if values[0] is None:
+        if not (known := [value for value in values if value is not None]):
             return ""
-        spread = f" ± {np.std(values, ddof=1):.1f}" if len(set(values)) > 1 else ""
-        return f"{np.mean(values):.1f}{spread}"
+        spread = f" ± {np.std(known, ddof=1):.1f}" if len(set(known)) > 1 else ""
+        return f"{np.mean(known):.1f}{spread}"
 
     print(f"\n| {' | '.join(titles)} |\n|---|---:|---:|")
     for name, runs in figures.items():

@@ -37,13 +37,15 @@ SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
 _SAMPLE_DIMENSIONS = 8192
-_ENOUGH_TO_COMPARE, _ENOUGH_TO_ADAPT, _MANY = 4, 10, 20
+_ENOUGH_TO_COMPARE, _ENOUGH_TO_FIT = 4, 10
 # Similarities under the plain head. Frames this alike are surely from one camera.
 _SURE = 0.35
 _UNUSUALLY_ALIKE = 0.045
 _SAMPLE_RESOLUTION = 0.10
 _HIGHEST_SAMPLE_RESOLUTION = 0.20
 _TIGHTENING = 0.25
+# With more, a camera that has most of the frames becomes the centre, and whitening shatters it.
+_FITTED_PER_VIEW = 8
 
 
 @dataclass(frozen=True)
@@ -93,21 +95,19 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     level = _clear_of_chance(vectors)
     groups = cluster_vectors(vectors, level)
     sizes = np.bincount(groups)
-    cameras = int((sizes > 1).sum())
-    if cameras < _ENOUGH_TO_ADAPT:
+    if (sizes > 1).sum() < _ENOUGH_TO_FIT:
         plain.selection = plain.selection[: network.dimensions]
         embedder.head = plain
         # Fewer dimensions add noise, and the more groups there are, the higher it reaches.
         noise = 0.03 + math.sqrt(4 * math.log(len(sizes)) / network.dimensions)
         return Model(embedder, max(level + 0.04, noise), network.dimensions, "built-in")
 
-    log.info("Adapting to %s likely cameras.", f"{cameras:,}")
-    labelled = [
-        replace(f, camera=str(g)) for f, g in zip(sample, groups, strict=True) if sizes[g] > 1
-    ]
+    log.info("Adapting to %s likely views.", f"{len(sizes):,}")
+    labelled = [replace(f, camera=str(g)) for f, g in zip(sample, groups, strict=True)]
     assert isinstance(embedder.head, GridHead)
     preset = load_preset("default")
-    fit_head(embedder.head, feeder, labelled, preset.discriminant)
+    fit = replace(preset.discriminant, images_per_camera=_FITTED_PER_VIEW)
+    fit_head(embedder.head, feeder, labelled, fit)
     # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
     # the best resolutions on draws of 10 to 247 training and validation cameras.
     resolution = float(np.clip(0.16 * math.log10(len(sizes)) - 0.15, 0.08, 0.35))
@@ -120,14 +120,14 @@ def _clear_of_chance(vectors: Vectors) -> float:
     groups = cluster_vectors(vectors, _SAMPLE_RESOLUTION)
     if groups.max() + 1 < _ENOUGH_TO_COMPARE:
         return _SAMPLE_RESOLUTION
-    if groups.max() + 1 < _MANY:
+    # Tighter groups keep look-alikes apart, and among enough of them, few pairs share a camera.
+    if (tight := cluster_vectors(vectors, _SURE)).max() + 1 >= _ENOUGH_TO_FIT:
+        low, middle = np.quantile(_between(vectors, tight), [0.16, 0.5])
+        level = middle + 5 * (middle - low) if middle < _SAMPLE_RESOLUTION else 0
+    else:
         # A few groups give their middle, but not their spread.
         middle = np.median(_between(vectors, groups))
         level = 4 * middle if middle > _UNUSUALLY_ALIKE else 0
-    else:
-        # Tighter groups keep look-alikes apart, and among so many, few pairs share a camera.
-        low, middle = np.quantile(_between(vectors, cluster_vectors(vectors, _SURE)), [0.16, 0.5])
-        level = middle + 5 * (middle - low) if middle < _SAMPLE_RESOLUTION else 0
     return float(np.clip(level, _SAMPLE_RESOLUTION, _HIGHEST_SAMPLE_RESOLUTION))
 
 

@@ -19,7 +19,7 @@ from vericam_assets.embedding.networks import GridEmbedder
 _LOWEST_FREQUENCY = 0.35
 _NEUTRAL_IMAGES = 32
 # Between two cameras' frames, a patch's cosine is near 0.33, and under a logo it is near 0.95.
-_ALIKE_ABOVE, _IDENTICAL_ABOVE = 0.6, 0.8
+_ALIKE_ABOVE, _IDENTICAL_ABOVE, _COPIED_ABOVE = 0.6, 0.8, 0.95
 
 
 class PlainHead(nn.Module):
@@ -76,13 +76,16 @@ def _overlay(cosines: Tensor, shape: tuple[int, int]) -> Tensor:
     common = identical[different].sum(0) > 0.8 * different.sum()
     common &= different.float().mean() >= 0.45
     # An overlay on some cameras, or where one camera has most frames. Only pairs count that have
-    # almost no patches in between, and the more would be masked, the more pairs must say so.
-    unrelated = different & ((alike & ~identical).float().mean(1) <= 0.07)
+    # few patches in between, and the more would be masked, the more pairs must say so.
+    edges = 0.07 + 0.5 * (cosines > _COPIED_ABOVE).float().mean(1)
+    unrelated = different & ((alike & ~identical).float().mean(1) <= edges)
     rare = identical[unrelated].sum(0) > 0.05 * unrelated.sum()
     rare &= unrelated.float().mean() >= max(0.08, 3 * float(rare.float().mean()) ** 2)
     # Patches at an overlay's edge show part of the scene, so they are only alike.
-    beside = functional.max_pool2d(common.view(1, *shape).float(), 3, 1, 1).flatten() > 0
-    return common | rare | (beside & (alike[different].sum(0) > 0.7 * different.sum()))
+    overlay = common | rare
+    covered = different & (2 * identical[:, overlay].sum(1) > overlay.sum())
+    beside = functional.max_pool2d(overlay.view(1, *shape).float(), 3, 1, 1).flatten() > 0
+    return overlay | (beside & (alike[covered].sum(0) > 0.6 * covered.sum()))
 
 
 def neutral_images(height: int, width: int) -> list[Pixels]:

@@ -57,7 +57,7 @@ def test_a_mistake_in_a_preset_is_named(tmp_path, text, cause):
 
 
 def test_an_unknown_preset_lists_the_shipped_ones():
-    with pytest.raises(VeriCamError, match=r"'papr'.*default, paper"):
+    with pytest.raises(VeriCamError, match=r"'papr'.*default, gpu, paper"):
         load_preset("papr")
 
 

@@ -126,7 +126,7 @@ def test_a_trained_model_is_used_only_when_named(finished, images, tmp_path):
     by_file = vericam_assets.discover(images, model=checkpoint)
     assert by_file.vectors.shape[1] == 64
     assert pl.read_parquet(tmp_path / "cameras.parquet").equals(by_file.cameras)
-    assert vericam_assets.discover(images).model == "built-in"
+    assert vericam_assets.discover(images).model.startswith("built-in")
 
 
 @pytest.mark.parametrize(
