@@ -52,13 +52,12 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     """Each view with its nearest others: `first`, `second`, and the `margin` of their likeness.
 
     A dark or rain-blurred view resembles many. So the margin is what a pair's mean similarity has
-    over that of each view's nearest few (after Conneau and others, "Word translation without
-    parallel data", 2018).
+    over that of each view's nearest few, as in cross-domain similarity local scaling.
     """
     means = group_means(vectors, views)
     # A network that was trained end to end crowds its similarities towards 1.
     unit = max(min(0.2, (1 - resolution) / 2.5), 1e-3)
-    unrelated = resolution - 1.25 * unit if resolution > 0.5 else 0
+    unrelated = max(resolution - 1.75 * unit, 0)
     others, similarity = nearest(means, means, _CROWD + 1)
     similarity[others == np.arange(len(means))[:, None]] = unrelated
     crowd = np.sort(similarity.clip(unrelated))[:, -_CROWD:].mean(axis=1)

@@ -11,7 +11,7 @@ from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
 from vericam_assets.discovery.cameras import Survey, fragment_size
 
-# Two views that local features joined into one camera.
+# Two views that the second stage joined into one camera.
 _JOINED_CHANCE = 0.9
 # The share of held-out images that leak in the splits on which the chances were measured.
 _BASE_RATE = 0.45
