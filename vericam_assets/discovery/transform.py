@@ -37,7 +37,7 @@ SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
 _SAMPLE_DIMENSIONS = 8192
-_ENOUGH_TO_COMPARE, _ENOUGH_TO_FIT = 4, 10
+_ENOUGH_TO_COMPARE, _ENOUGH_TO_FIT, _MANY = 4, 10, 20
 # Similarities under the plain head. Frames this alike are surely from one camera.
 _SURE = 0.35
 _UNUSUALLY_ALIKE = 0.045
@@ -121,7 +121,10 @@ def _clear_of_chance(vectors: Vectors) -> float:
     if groups.max() + 1 < _ENOUGH_TO_COMPARE:
         return _SAMPLE_RESOLUTION
     # Tighter groups keep look-alikes apart, and among enough of them, few pairs share a camera.
-    if (tight := cluster_vectors(vectors, _SURE)).max() + 1 >= _ENOUGH_TO_FIT:
+    sizes = np.bincount(tight := cluster_vectors(vectors, _SURE))
+    # The stray frames of one restless camera do not make enough.
+    sizeable = (sizes > np.median(sizes[tight]) / 2).sum()
+    if sizeable >= _ENOUGH_TO_FIT or groups.max() + 1 >= _MANY:
         low, middle = np.quantile(_between(vectors, tight), [0.16, 0.5])
         level = middle + 5 * (middle - low) if middle < _SAMPLE_RESOLUTION else 0
     else:

@@ -1,5 +1,8 @@
 """The shipped models at their real size."""
 
+import shutil
+
+import numpy as np
 import pytest
 import torch
 
@@ -51,3 +54,15 @@ def test_discover_and_split_on_real_cameras(real_data, name, ari, leak):
         train = {truth[image] for image in split.part("train")["image"]}
         leaks += [truth[image] in train for image in split.part("test")["image"]]
     assert 100 * sum(leaks) / len(leaks) <= leak
+
+
+def test_five_real_cameras_are_counted_as_five(real_data, tmp_path):
+    labels, counts = read_labels(root := real_data / "nyc-2017"), []
+    for draw in range(10):
+        cameras = sorted({label.camera for label in labels.values()})
+        chosen = np.random.default_rng(draw).permutation(cameras)[:5]
+        (folder := tmp_path / str(draw)).mkdir()
+        for image in (image for image, label in labels.items() if label.camera in chosen):
+            shutil.copy(root / image, folder)
+        counts.append(discover(folder).cameras["camera"].n_unique())
+    assert counts.count(5) >= 9
