@@ -49,13 +49,13 @@ def fit_head(
     _fit_means(head, map(feeder.features, batches(frames, "Reading features")))
     shares = _fit_channels(head, (patches for patches, _ in each_camera("Fitting channels")))
     _select_coefficients(head, (patches for patches, _ in each_camera("Choosing frequencies")))
-    layout, appearance, signature = scatters = [_Scatter() for _ in head.parts]
+    layout, appearance, signature = scatters = [_Scatter(part) for part in head.parts]
     for features in each_camera("Whitening"):
         for scatter, rows in zip(scatters, head.inputs(features), strict=True):
             scatter.add(rows)
-    layout.fit(head.layout, _LAYOUT_BETWEEN, fit.shrinkage)
-    appearance.fit(head.appearance, _OTHER_BETWEEN, _APPEARANCE_SHRINKAGE * fit.shrinkage)
-    signature.fit(head.signature, _OTHER_BETWEEN, _SIGNATURE_SHRINKAGE * fit.shrinkage)
+    layout.fit(_LAYOUT_BETWEEN, fit.shrinkage)
+    appearance.fit(_OTHER_BETWEEN, _APPEARANCE_SHRINKAGE * fit.shrinkage)
+    signature.fit(_OTHER_BETWEEN, _SIGNATURE_SHRINKAGE * fit.shrinkage)
     return {"between_camera_share": shares.tolist()}
 
 
@@ -116,19 +116,21 @@ def _select_coefficients(head: GridHead, cameras: Iterator[Tensor]) -> None:
 class _Scatter:
     """How one part's inputs vary within cameras and between them."""
 
-    def __init__(self) -> None:
-        self._within = torch.zeros(())
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self._within = part.centre.new_zeros(len(part.centre), len(part.centre))
         self._means: list[Tensor] = []
         self._sizes: list[int] = []
 
     def add(self, camera: Tensor) -> None:
         mean = camera.mean(0)
-        self._within = self._within + (camera - mean).T @ (camera - mean)
+        # In place: a new matrix for each camera fragments the heap into gigabytes.
+        self._within.addmm_((camera - mean).T, camera - mean)
         self._means.append(mean)
         self._sizes.append(len(camera))
 
-    def fit(self, part: Part, between_weight: float, shrinkage: float) -> None:
-        means = torch.stack(self._means)
+    def fit(self, between_weight: float, shrinkage: float) -> None:
+        part, means = self._part, torch.stack(self._means)
         sizes = means.new_tensor(self._sizes)
         part.centre.copy_(sizes @ means / sizes.sum())
         within = self._within.double()
