@@ -35,6 +35,11 @@ def layouts(vectors: Vectors, dimensions: int) -> Vectors:
     return unit_rows(vectors[:, :dimensions])
 
 
+def similarity_unit(resolution: float, usual: float) -> float:
+    """Less than `usual` for a network trained end to end, whose similarities crowd towards 1."""
+    return max(min(usual, (1 - resolution) / 2.5), 1e-3)
+
+
 def join_views(
     vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
 ) -> tuple[Labels, pl.DataFrame]:
@@ -55,8 +60,7 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     over that of each view's nearest few, as in cross-domain similarity local scaling.
     """
     means = group_means(vectors, views)
-    # A network that was trained end to end crowds its similarities towards 1.
-    unit = max(min(0.2, (1 - resolution) / 2.5), 1e-3)
+    unit = similarity_unit(resolution, usual=0.2)
     unrelated = max(resolution - 1.75 * unit, 0)
     others, similarity = nearest(means, means, _CROWD + 1)
     similarity[others == np.arange(len(means))[:, None]] = unrelated

@@ -10,6 +10,7 @@ from scipy.special import expit
 from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
 from vericam_assets.discovery.cameras import Survey, fragment_size
+from vericam_assets.discovery.views import similarity_unit
 
 # Two views that the second stage joined into one camera.
 _JOINED_CHANCE = 0.9
@@ -95,7 +96,7 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
 
 def _chance_by_looks(similarity: NDArray, resolution: float) -> NDArray:
     """How often a piece's best match was its own camera, on training and validation cameras."""
-    scale = max(min(resolution, (1 - resolution) / 2.5), 1e-3)
+    scale = similarity_unit(resolution, usual=resolution)
     chance: NDArray = expit(6 * (similarity - resolution) / scale - 2)
     return chance
 
