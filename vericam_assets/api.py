@@ -2,8 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +19,21 @@ from vericam_assets.discovery.cameras import Survey, find_cameras
 from vericam_assets.discovery.collection import distinct_images, read_collection
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import file_memos
+from vericam_assets.ledger import extension
+from vericam_assets.ledger.book import Ledger, SplitSettings
+from vericam_assets.ledger.folders import planned, read_earlier
+from vericam_assets.ledger.models import Named
+from vericam_assets.ledger.splits import current_split
+from vericam_assets.ledger.update import open_ledger
 from vericam_assets.reports.gallery import write_discovery
 from vericam_assets.reports.leaks import write_audit, write_split
-from vericam_assets.reports.output import publish, require_writable
+from vericam_assets.reports.output import holding, publish, require_writable
+from vericam_assets.reports.results import write_ledger, write_results
 from vericam_assets.splitting.audit import Audit, audit_split
 from vericam_assets.splitting.exports import check_exports, export_split
-from vericam_assets.splitting.fair import FairSplit, SplitPlan, fair_split
+from vericam_assets.splitting.fair import FairSplit, fair_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
-from vericam_assets.tracking.registry import model_file
+from vericam_assets.tracking.registry import resolve_model
 
 PathLike = str | os.PathLike[str]
 
@@ -33,13 +42,23 @@ def discover(
     images: PathLike,
     *,
     model: PathLike | None = None,
+    extend: PathLike | None = None,
     out: PathLike | None = None,
     device: str = "auto",
 ) -> Survey:
     """Find the cameras in a folder. The result's `cameras` and `skipped` are polars tables."""
-    survey = _survey(images, model, out, device)
-    _write(out, lambda folder: write_discovery(survey, folder))
-    return survey
+    named = _named(model)
+    with _writing(out, extend) as folder:
+        if extend:
+            ledger = _extended(images, named, extend, device)
+            if folder:
+                write_results(ledger, folder)
+            return ledger.survey()
+        survey, stored = _survey(images, named, device)
+        if folder:
+            write_discovery(survey, folder)
+            write_ledger(open_ledger(survey, named, stored), folder)
+        return survey
 
 
 def split(
@@ -52,19 +71,32 @@ def split(
     balance: str | None = None,
     export: Sequence[str] = (),
     model: PathLike | None = None,
+    extend: PathLike | None = None,
     out: PathLike | None = None,
     device: str = "auto",
 ) -> FairSplit:
     """Split a folder by camera. The result has `table`, `skipped`, `leaks` and `notes`."""
     written = ratios if isinstance(ratios, str | None) else "/".join(map(str, ratios))
-    plan, root = SplitPlan.parse(written, folds), _path(images)
+    settings, root = SplitSettings(written, folds, seed), _path(images)
+    plan = planned(settings, _path(extend) if extend else None)
     check_exports(export := [export] if isinstance(export, str) else export, plan)
     if export and out is None:
         raise VeriCamError("Exports need a folder: give `out`.")
     given = read_split_labels(root, _path(labels) if labels else None, balance)
-    survey = _survey(images, model, out, device)
-    result = fair_split(survey, plan, seed, given)
-    _write(out, lambda folder: write_split(survey, result, folder))
+    named = _named(model)
+    with _writing(out, extend) as folder:
+        if extend:
+            ledger = _extended(images, named, extend, device, split=settings, labels=given or None)
+            result = current_split(ledger)
+            if folder:
+                write_results(ledger, folder, gallery=False)
+        else:
+            survey, stored = _survey(images, named, device)
+            result = fair_split(survey, plan, seed, given)
+            if folder:
+                write_split(survey, result, folder)
+                ledger = extension.open_split_ledger(survey, named, stored, result, settings, given)
+                write_ledger(ledger, folder)
     if out is not None:
         export_split(root, result.table, export, _path(out))
     return result
@@ -80,9 +112,12 @@ def audit(
 ) -> Audit:
     """Estimate a split's leak. The result has `leaked_fraction` and `leaked_fraction_upper`."""
     given = read_given_split(_path(images), _path(splits) if splits else None)
-    survey = _survey(images, model, out, device)
-    result = audit_split(survey, given)
-    _write(out, lambda folder: write_audit(survey, result, folder))
+    # An audit writes no ledger, so the folder keeps its own.
+    with _writing(out, out) as folder:
+        survey, _ = _survey(images, _named(model), device)
+        result = audit_split(survey, given)
+        if folder:
+            write_audit(survey, result, folder)
     return result
 
 
@@ -105,22 +140,42 @@ def _path(path: PathLike) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _survey(images: PathLike, model: PathLike | None, out: PathLike | None, device: str) -> Survey:
-    if out is not None:
-        require_writable(_path(out))
-    chosen = transform.trained_model(model_file(str(model))) if model else None
+def _named(model: PathLike | None) -> Named | None:
+    return resolve_model(str(model)) if model else None
+
+
+def _survey(images: PathLike, named: Named | None, device: str) -> tuple[Survey, bytes]:
+    """The survey, and the built-in model's transform if it was used."""
+    model = transform.trained_model(named.checkpoint) if named else None
     root, cache = _path(images), array_cache()
     catalogue = read_collection(root, file_memos())
     frames = frames_of(root, distinct_images(catalogue))
-    chosen = chosen or transform.fit_built_in(frames, cache, device)
-    vectors = transform.embed(chosen, frames, cache, device)
-    grouping = chosen.resolution, chosen.layout_dimensions
+    model = model or transform.fit_built_in(frames, cache, device)
+    vectors = transform.embed(model, frames, cache, device)
+    grouping = model.resolution, model.layout_dimensions
     found, links = find_cameras(root, catalogue, vectors, *grouping)
-    return Survey(root, chosen.description, *grouping, catalogue, vectors, found, links)
+    survey = Survey(root, model.description, *grouping, catalogue, vectors, found, links)
+    return survey, b"" if named else transform.to_bytes(model)
 
 
-def _write(out: PathLike | None, write: Callable[[Path], None]) -> None:
-    if out is not None:
-        with tempfile.TemporaryDirectory() as scratch:
-            write(Path(scratch))
-            publish(Path(scratch), _path(out))
+def _extended(
+    images: PathLike, named: Named | None, folder: PathLike, device: str, **options: Any
+) -> Ledger:
+    earlier, root = read_earlier(_path(folder)), _path(images)
+    catalogue = read_collection(root, file_memos())
+    return extension.extend(earlier, root, catalogue, named, device, **options)
+
+
+@contextmanager
+def _writing(out: PathLike | None, extend: PathLike | None) -> Iterator[Path | None]:
+    """A scratch folder whose files go to `out` if the block succeeds."""
+    if out is None:
+        yield None
+        return
+    require_writable(_path(out))
+    with (
+        holding(_path(out), _path(extend) if extend else None),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        yield Path(scratch)
+        publish(Path(scratch), _path(out))

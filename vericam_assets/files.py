@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
+import re
 import shutil
+import unicodedata
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,12 +19,18 @@ OWN_FOLDER_MARK = ".vericam"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block succeeds."""
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` if the block succeeds.
+
+    A `durable` file, which nothing could rebuild, is whole after a power cut too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield draft
+        if durable:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -46,8 +55,24 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+    with replacing(path, durable=True) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def absolute(path: str) -> str:
+    return str(Path(path).expanduser().resolve())
+
+
+def existing_folder(path: str) -> str:
+    if not Path(folder := absolute(path)).is_dir():
+        raise VeriCamError(f"{path} is not a folder.")
+    return folder
+
+
+def slug(name: str) -> str:
+    """Safe in a partition key, a model name, a search filter and a file name."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w.-]+", "-", plain).strip("-.")[:60] or digest(name)[:8]
 
 
 def digest(*parts: object) -> str:
@@ -94,6 +119,10 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
 
 def check_format(path: Path, found: object, version: int) -> None:
     if found != version:
+        newer = isinstance(found, int) and found > version
+        advice = (
+            "A newer VeriCam wrote it: upgrade." if newer else "It is not VeriCam's, or is damaged."
+        )
         raise VeriCamError(
-            f"{path} has format {found}, and this VeriCam reads format {version}. Upgrade VeriCam."
+            f"{path} has format {found}, and this VeriCam reads format {version}. {advice}"
         )

@@ -140,4 +140,6 @@ def made_up_survey(sizes, root=Path(), links=(), daylight=None):
     schema = {"first": pl.Int64, "second": pl.Int64, "chance": pl.Float64}
     pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(places=0)
     catalogue = catalogue.with_columns(problem=pl.lit(None, pl.String))
-    return Survey(root, "made up", 0.25, 256, catalogue, vectors, found, pairs)
+    return Survey(
+        root, "made up", 0.25, 256, catalogue, vectors, found.with_row_index("row"), pairs
+    )

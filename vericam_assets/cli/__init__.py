@@ -7,10 +7,9 @@ from typing import Any
 import click
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from vericam_assets.cli import benchmark, discovery
+from vericam_assets.cli import benchmark, cameras, discovery, models, watching
 from vericam_assets.cli.common import log
 from vericam_assets.errors import VeriCamError
-from vericam_assets.home import home
 
 
 class _Commands(click.Group):
@@ -30,18 +29,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*discovery.COMMANDS, *benchmark.COMMANDS],
+    commands=[
+        *discovery.COMMANDS,
+        *benchmark.COMMANDS,
+        *watching.COMMANDS,
+        cameras.cameras,
+        models.models,
+    ],
     context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="vericam")
 def main() -> None:
     """Find the cameras behind traffic images, and split them without camera leakage."""
-
-
-@main.command()
-def ui() -> None:
-    """Start the Dagster and MLflow UIs on 127.0.0.1."""
-    log.info("State: %s", home())
-    from vericam_assets.pipeline.servers import serve
-
-    serve()

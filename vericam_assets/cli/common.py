@@ -1,14 +1,16 @@
 """What the commands share."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from tabulate import tabulate
 
 from vericam_assets.home import home
+from vericam_assets.watching.watches import MARGIN
 
 if TYPE_CHECKING:
     from vericam_assets.pipeline.launch import Launcher
@@ -19,6 +21,7 @@ FILE = click.Path(exists=True, dir_okay=False)
 FOLDER = click.Path(exists=True, file_okay=False)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 SEED = click.IntRange(0, 2**32 - 1)
+GATE_FAILED = 3
 Command = Callable[..., None]
 
 
@@ -31,9 +34,28 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
+device_option = click.option(
+    "--device", default="auto", help="auto (a GPU if any), cpu, cuda or cuda:N."
+)
 output_options = options(
-    click.option("--device", default="auto", help="auto (a GPU if any), cpu, cuda or cuda:N."),
+    device_option,
     click.option("--out", default="out", type=NEW_FOLDER, help="The folder for the results."),
+)
+plan_options = options(
+    click.option("--ratios", help="train/val/test or train/test.  [default: 60/20/20]"),
+    click.option("--folds", type=int, help="Make this many folds instead."),
+    click.option("--seed", default=0, type=SEED, help="The same seed gives the same split."),
+)
+extend_option = click.option(
+    "--extend",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Earlier results, whose camera IDs and splits are to carry over.",
+)
+margin_option = click.option(
+    "--margin",
+    default=MARGIN,
+    type=click.FloatRange(0, 100),
+    help="ARI points by which a new model must beat the champion.",
 )
 
 
@@ -55,3 +77,7 @@ def launcher(out: Path, device: str = "auto") -> Iterator["Launcher"]:
 
 def print_report_path(out: Path) -> None:
     click.echo(f"\nReport: {out.resolve() / 'report.html'}")
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    click.echo(tabulate(rows, columns, disable_numparse=True) if rows else "Nothing changed.")

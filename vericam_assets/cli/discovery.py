@@ -3,14 +3,16 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from vericam_assets.cli import common
 from vericam_assets.files import read_json
 
-GATE_FAILED = 3
+if TYPE_CHECKING:
+    from vericam_assets.pipeline.launch import Launcher
+    from vericam_assets.pipeline.storage import Result
 
 _collection_options = common.options(
     click.argument("images", type=common.FOLDER),
@@ -20,20 +22,45 @@ _collection_options = common.options(
 
 @click.command()
 @_collection_options
+@common.extend_option
 @common.output_options
-def discover(images: str, model: str | None, device: str, out: Path) -> None:
+def discover(images: str, model: str | None, extend: Path | None, device: str, out: Path) -> None:
     """Find the cameras in a folder of IMAGES."""
     with common.launcher(out, device) as launcher:
-        found = launcher.collection("discover", images, model, {}, out).metrics
+        found = _materialise(launcher, "discover", images, model, {}, extend, out).metrics
     click.echo(f"Cameras: {found['cameras']:,.0f}, in {found['images']:,.0f} images.")
     common.print_report_path(out)
 
 
+def _materialise(
+    launcher: "Launcher",
+    job: str,
+    images: str,
+    model: str | None,
+    settings: dict[str, Any],
+    extend: Path | None,
+    out: Path,
+) -> "Result":
+    from vericam_assets.ledger.checks import run_checks
+    from vericam_assets.ledger.folders import read_earlier, results_folder
+    from vericam_assets.reports.output import holding
+
+    with holding(out, extend):
+        if not extend:
+            return launcher.collection(job, images, model, settings, out)
+        going_on = settings | {"extend": str(results_folder(extend)), "split": job == "split"}
+        result = launcher.collection("extend", images, model, going_on, out)
+    click.echo(f"Embedded {result.metrics['embedded']:,.0f} images.")
+    for check in run_checks(read_earlier(result.folder)):
+        if not check.passed:
+            click.echo(f"Warning: {check.message}")
+    return result
+
+
 @click.command()
 @_collection_options
-@click.option("--ratios", help="train/val/test or train/test.  [default: 60/20/20]")
-@click.option("--folds", type=int, help="Make this many folds instead.")
-@click.option("--seed", default=0, type=common.SEED, help="The same seed gives the same split.")
+@common.plan_options
+@common.extend_option
 @click.option("--labels", type=common.FILE, help="Known cameras (image,camera), for some or all.")
 @click.option("--balance", metavar="COLUMN", help="A class column of --labels, or `folder`.")
 @click.option(
@@ -44,19 +71,26 @@ def discover(images: str, model: str | None, device: str, out: Path) -> None:
 )
 @common.output_options
 def split(
-    images: str, model: str | None, export: Sequence[str], device: str, out: Path, **settings: Any
+    images: str,
+    model: str | None,
+    export: Sequence[str],
+    extend: Path | None,
+    device: str,
+    out: Path,
+    **settings: Any,
 ) -> None:
     """Split a folder of IMAGES, keeping cameras apart."""
     with common.launcher(out, device) as launcher:
+        from vericam_assets.ledger.book import SplitSettings
+        from vericam_assets.ledger.folders import planned
         from vericam_assets.splitting.exports import check_exports, export_split
-        from vericam_assets.splitting.fair import SplitPlan
         from vericam_assets.splitting.inputs import read_split_labels
 
         # Mistakes show before the images are embedded.
         root, labels = Path(images).resolve(), settings["labels"] and Path(settings["labels"])
-        check_exports(export, SplitPlan.parse(settings["ratios"], settings["folds"]))
+        check_exports(export, planned(SplitSettings(settings["ratios"], settings["folds"]), extend))
         read_split_labels(root, labels, settings["balance"])
-        result = launcher.collection("split", images, model, settings, out)
+        result = _materialise(launcher, "split", images, model, settings, extend, out)
     export_split(root, result.table("splits"), export, out)
     summary = read_json(result.file("split.json"))
     for name, part in summary["partitions"].items():
@@ -77,7 +111,7 @@ def split(
 @click.option(
     "--fail-above",
     type=click.FloatRange(0, 1),
-    help=f"Exit with {GATE_FAILED} if the estimate, from 0 to 1, is above this.",
+    help=f"Exit with {common.GATE_FAILED} if the estimate, from 0 to 1, is above this.",
 )
 @click.option("--cautious", is_flag=True, help="Hold the upper figure to --fail-above instead.")
 @common.output_options
@@ -106,7 +140,7 @@ def audit(
     figure = summary["leaked_fraction_upper" if cautious else "leaked_fraction"]
     if fail_above is not None and not figure <= fail_above:
         click.echo(f"Failed: {figure} is above {fail_above}.", err=True)
-        sys.exit(GATE_FAILED)
+        sys.exit(common.GATE_FAILED)
 
 
 def _leak(part: dict[str, float]) -> str:

@@ -23,9 +23,9 @@ _MAX_ROUNDS = 50
 _MIN_GAIN = 1e-4
 
 
-def cluster_vectors(vectors: Vectors, resolution: float) -> Labels:
+def cluster_vectors(vectors: Vectors, resolution: float, initial: Labels | None = None) -> Labels:
     """Leiden on the usual affinity graph of unit-length `vectors`."""
-    return leiden(vectors, affinity_graph(vectors, _NEIGHBOURS), resolution)
+    return leiden(vectors, affinity_graph(vectors, _NEIGHBOURS), resolution, initial=initial)
 
 
 def leiden(

@@ -18,21 +18,19 @@ def read_label_file(path: Path, index: ImageIndex, column: str | None = None) ->
     return reader(path, index, column)
 
 
+def label_file(root: Path) -> Path | None:
+    files = {path.name.lower(): path for path in root.iterdir()}
+    return next((files[name] for name in (*ANNOTATION_FILES, "labels.csv") if name in files), None)
+
+
 def read_labels(root: Path, file: Path | None = None) -> dict[str, Label]:
     """Every image that is in the folder or in its labels, whichever layout it has."""
     images = scan_images(root)
     if not images:
         raise VeriCamError(f"{root} holds no images.")
     index = ImageIndex(root, images)
-    files = {path.name.lower(): path for path in root.iterdir()}
-    if file:
-        labels = read_label_file(file, index)
-    elif annotations := next((files[name] for name in ANNOTATION_FILES if name in files), None):
-        labels = read_lplc(annotations, index)
-    elif "labels.csv" in files:
-        labels = read_label_table(files["labels.csv"], index)
-    else:
-        labels = labels_from_folders(root, images)
+    file = file or label_file(root)
+    labels = read_label_file(file, index) if file else labels_from_folders(root, images)
     return dict.fromkeys(images, Label()) | labels
 
 

@@ -7,6 +7,10 @@ from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, read_bytes
 
 
+class FrameChangedError(VeriCamError):
+    """A file is no longer what the catalogue says."""
+
+
 @dataclass(frozen=True)
 class Frame:
     path: Path
@@ -15,7 +19,10 @@ class Frame:
 
     def read(self) -> bytes:
         """The file's bytes, checked so that no cache files them under an outdated digest."""
-        data = read_bytes(self.path)
+        try:
+            data = read_bytes(self.path)
+        except VeriCamError as error:
+            raise FrameChangedError(str(error)) from error
         if content_digest(data) != self.content:
-            raise VeriCamError(f"{self.path} changed after it was catalogued. Run again.")
+            raise FrameChangedError(f"{self.path} changed after it was catalogued. Run again.")
         return data

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from vericam_assets.datasets import looks
 from vericam_assets.datasets.images import UnreadableImageError, decode
+from vericam_assets.datasets.scan import stamp_of
 from vericam_assets.files import content_digest, digest, replacing
 
 MISSING = "missing file"
@@ -23,9 +24,13 @@ _SCHEMA = {
 }
 
 
+def memo_file(root: Path, memo_folder: Path) -> Path:
+    return memo_folder / f"{digest(_MEMO_FORMAT, str(root))}.parquet"
+
+
 def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
-    memo = memo_folder / f"{digest(_MEMO_FORMAT, str(root))}.parquet"
+    memo = memo_file(root, memo_folder)
     earlier = pl.read_parquet(memo, glob=False).to_dicts() if memo.exists() else ()
     known = {row["image"]: row for row in earlier}
 
@@ -34,7 +39,7 @@ def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.Da
             return {"image": printable, "problem": "file name is not UTF-8"}
         try:
             status = (root / image).stat()
-            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            stamp = stamp_of(status)
             if image in known and known[image]["stamp"] == stamp:
                 return known[image]
             return {"image": image, "stamp": stamp, **_examine(root / image, status)}

@@ -49,6 +49,11 @@ def scan_images(root: Path) -> list[str]:
     return sorted(found)
 
 
+def stamp_of(status: os.stat_result) -> str:
+    """Changes whenever a file is written."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 class ImageIndex:
     """Finds the file that a table means, however its path was typed."""
 

@@ -16,6 +16,12 @@ from vericam_assets.datasets.catalogue import frames_of
 from vericam_assets.discovery.collection import distinct_images, skipped_images
 from vericam_assets.discovery.views import join_views, layouts
 
+DOUBTFUL_BELOW = 0.4
+
+
+def camera_name(number: int) -> str:
+    return f"cam-{number:04}"
+
 
 def fragment_size(cameras: ArrayLike) -> float:
     """A group up to this size is small for its collection, and often part of another camera."""
@@ -44,10 +50,10 @@ def find_cameras(
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
     found = images.select("content").with_columns(
         view=views,
-        camera=pl.Series([f"cam-{rank + 1:04}" for rank in ranks[cameras]]),
+        camera=pl.Series([camera_name(rank + 1) for rank in ranks[cameras]]),
         confidence=camera_confidence(layout_vectors, views, cameras, resolution).round(4),
     )
-    return found, links
+    return found.with_row_index("row"), links
 
 
 @dataclass(frozen=True)
@@ -59,8 +65,8 @@ class Survey:
     resolution: float
     layout_dimensions: int
     catalogue: pl.DataFrame
-    # These two have a row for each distinct image.
     vectors: Vectors
+    # For each distinct image: content, view, camera, confidence, and its `row` in `vectors`.
     found: pl.DataFrame
     links: pl.DataFrame
 
@@ -70,9 +76,8 @@ class Survey:
 
     @cached_property
     def images(self) -> pl.DataFrame:
-        """Every usable image, copies too, with its `row` in `vectors`."""
-        found = self.found.with_row_index("row")
-        return self.catalogue.drop("problem").join(found, on="content").sort("image")
+        """Every usable image, copies too."""
+        return self.catalogue.drop("problem").join(self.found, on="content").sort("image")
 
     @property
     def cameras(self) -> pl.DataFrame:

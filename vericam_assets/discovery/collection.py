@@ -1,5 +1,6 @@
 """A folder of images without labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -14,13 +15,21 @@ BLANK = "blank frame or flat card"
 
 
 def read_collection(root: Path, memo_folder: Path) -> pl.DataFrame:
+    return require_scenes(root, catalogue_of(root, scan_images(root), memo_folder))
+
+
+def catalogue_of(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """Columns: image, content, daylight, and the `problem` of an image that is set aside."""
-    if not (images := scan_images(root)):
-        raise VeriCamError(f"{root} holds no images.")
     blank = pl.when(pl.col("texture") < BLANK_BELOW).then(pl.lit(BLANK))
-    catalogue = inspect_files(root, images, memo_folder).select(
+    # An unmounted drive looks empty, and must not cost us what we know of its files.
+    if not images:
+        raise VeriCamError(f"{root} holds no images.")
+    return inspect_files(root, images, memo_folder).select(
         "image", "content", "daylight", problem=pl.coalesce("problem", blank)
     )
+
+
+def require_scenes(root: Path, catalogue: pl.DataFrame) -> pl.DataFrame:
     if catalogue["problem"].null_count() == 0:
         reasons = count_reasons(skipped_images(catalogue))
         listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())

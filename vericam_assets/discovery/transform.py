@@ -8,6 +8,7 @@ stays.
 
 import logging
 import math
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from vericam_assets.clustering.groups import group_means
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, save_tensors
+from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, tensor_bytes
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
 from vericam_assets.embedding.grid_head import GridHead
@@ -141,22 +142,25 @@ def _between(vectors: Vectors, groups: Labels) -> Vectors:
     return similarities
 
 
-def save_transform(model: Model, path: Path) -> None:
-    """The built-in model's head alone; its backbone is public."""
+def to_bytes(model: Model) -> bytes:
+    """The built-in model's head alone, as safetensors; its backbone is public."""
     record = {
         "plain": isinstance(model.embedder.head, PlainHead),
         "resolution": model.resolution,
         "layout_dimensions": model.layout_dimensions,
         "description": model.description,
     }
-    save_tensors(path, model.embedder.head.state_dict(), record)
+    return tensor_bytes(model.embedder.head.state_dict(), record)
 
 
-def load_transform(path: Path) -> Model:
-    record, embedder = read_metadata(path), _backbone()
+def from_bytes(stored: bytes) -> Model:
+    # safetensors reads a header's metadata only from a file.
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch, "transform.safetensors")).write_bytes(stored)
+        record, embedder = read_metadata(file), _backbone()
     if record["plain"]:
         embedder.head = PlainHead(embedder, embedder.network.dimensions)
-    embedder.head.load_state_dict(safetensors.torch.load_file(path))
+    embedder.head.load_state_dict(safetensors.torch.load(stored))
     return Model(embedder, record["resolution"], record["layout_dimensions"], record["description"])
 
 

@@ -4,7 +4,7 @@ A view is a group of frames that look alike in place. Its mean averages traffic 
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
@@ -19,15 +19,17 @@ from vericam_assets.clustering.groups import connect, group_means, members_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.discovery.reframing import Features, find_features, shared_places
 
-_JOINED_ABOVE = 0.7
+JOINED_ABOVE = 0.7
 _LINKS = 30
 _CROWD = 10
-_FRAMES = 3
+SHOTS = 3
 # Each view is matched by local features with its few likeliest, or with more while that is cheap.
 _MATCHED = 3
 _CHEAP_MATCHES = 600
 # About 2 MB each.
 _CACHED_VIEWS = 512
+
+Pair = tuple[int, int]
 
 
 def layouts(vectors: Vectors, dimensions: int) -> Vectors:
@@ -44,12 +46,13 @@ def join_views(
     vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
 ) -> tuple[Labels, pl.DataFrame]:
     """Each image's camera, and the links between views that decided it."""
-    links = _match_views(link_views(vectors, views, resolution), vectors, views, frames)
+    shots = [[frames[row] for row in rows[varied(vectors[rows])]] for rows in members_of(views)]
+    links = match_views(link_views(vectors, views, resolution), shots)
     return cameras_of(views, links), links
 
 
 def cameras_of(views: Labels, links: pl.DataFrame) -> Labels:
-    joined = links.filter(pl.col("chance") > _JOINED_ABOVE)
+    joined = links.filter(pl.col("chance") > JOINED_ABOVE)
     return connect(views.max() + 1, joined["first"], joined["second"])[views]
 
 
@@ -70,32 +73,42 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     return pl.DataFrame({"first": graph.source, "second": graph.target, "margin": margin})
 
 
-def _match_views(
-    links: pl.DataFrame, vectors: Vectors, views: Labels, frames: Sequence[Frame]
+def match_views(
+    links: pl.DataFrame,
+    shots: Sequence[Sequence[Frame]],
+    known: Mapping[Pair, int] | None = None,
+    also: Iterable[Pair] = (),
 ) -> pl.DataFrame:
-    """Add the `places` that the likeliest pairs share, and each pair's `chance` of one camera."""
-    members = members_of(views)
+    """Add the `places` that the likeliest pairs share, and each pair's `chance` of one camera.
+
+    `shots` are a few frames of each view. `known` has places that were counted before, and `also`
+    pairs to match in any case. `places` is null for a pair that was not matched.
+    """
+    found = dict(known or {})
 
     @lru_cache(_CACHED_VIEWS)
     def features(view: int) -> list[Features]:
-        rows = members[view][_varied(vectors[members[view]])]
-        return [find_features(frames[row]) for row in rows]
+        return [find_features(frame) for frame in shots[view]]
 
-    def match(pair: tuple[int, int]) -> int:
+    def match(pair: Pair) -> int:
         return shared_places(features(pair[0]), features(pair[1]))
 
     likeliest = (
         pl.concat(links.with_columns(view=end) for end in ("first", "second"))
         .sort("margin", "first", "second", descending=[True, False, False])
         .group_by("view")
-        .head(max(_MATCHED, _CHEAP_MATCHES // len(members)))
+        .head(max(_MATCHED, _CHEAP_MATCHES // len(shots)))
     )
-    matched = sorted(set(likeliest.select("first", "second").rows()))
+    wanted = {*likeliest.select("first", "second").rows(), *also} - found.keys()
+    matched = sorted(pair for pair in wanted if shots[pair[0]] and shots[pair[1]])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         progress = tqdm(pool.map(match, matched), "Matching", len(matched), False, disable=None)
-        found = dict(zip(matched, progress, strict=True))
-    places = np.array([found.get(pair, 0) for pair in links["first", "second"].rows()], np.int64)
-    return links.with_columns(places=places, chance=chance_of_one_camera(links["margin"], places))
+        found.update(zip(matched, progress, strict=True))
+    places = pl.Series(
+        [found.get(pair) for pair in links["first", "second"].rows()], dtype=pl.Int64
+    )
+    chance = chance_of_one_camera(links["margin"], places.fill_null(0).to_numpy())
+    return links.with_columns(places=places, chance=chance)
 
 
 def chance_of_one_camera(margin: ArrayLike, places: NDArray) -> NDArray:
@@ -104,12 +117,12 @@ def chance_of_one_camera(margin: ArrayLike, places: NDArray) -> NDArray:
     return chance
 
 
-def _varied(vectors: Vectors) -> list[int]:
+def varied(vectors: Vectors) -> list[int]:
     """A typical frame, then others unlike those chosen, such as one by day and one by night."""
     typical = vectors @ vectors.mean(axis=0)
     # The least typical frames may belong to another camera.
     trusted = np.flatnonzero(typical >= 0.6 * np.median(typical))
     chosen = [int(typical.argmax())]
-    while len(chosen) < min(_FRAMES, len(trusted)):
+    while len(chosen) < min(SHOTS, len(trusted)):
         chosen.append(int(trusted[(vectors[trusted] @ vectors[chosen].T).max(axis=1).argmin()]))
     return chosen

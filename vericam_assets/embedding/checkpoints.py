@@ -47,11 +47,15 @@ def preset_from_json(record: dict[str, Any]) -> Preset:
     )
 
 
-def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
+def tensor_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
     metadata = {"vericam": json.dumps({"format": FORMAT, **record})}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    return safetensors.torch.save(plain, metadata)
+
+
+def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(plain, metadata))
+        draft.write_bytes(tensor_bytes(tensors, record))
 
 
 def read_metadata(path: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from vericam_assets.embedding.training import adopt, train
 from vericam_assets.errors import VeriCamError
 from vericam_assets.evaluation import methods, verification
 from vericam_assets.evaluation.calibration import calibrate
+from vericam_assets.evaluation.contest import validation_ari
 from vericam_assets.evaluation.two_stage import TwoStage
 from vericam_assets.files import content_digest, read_bytes
 from vericam_assets.home import home
@@ -157,10 +158,21 @@ def calibrated_model(context: Context, checkpoint: Result, embeddings: Result) -
     if stage.scenario != CROSS_DEVICE:
         return output
     model, name = output.value, experiment.model_name
-    tags = {"dataset": experiment.dataset, "experiment": experiment.key}
-    tags |= {threshold: str(value) for threshold, value in model.metrics.items()}
-    file = model.file(CHECKPOINT)
-    version = register_model(Store.current(), name, file, model.version, model.mlflow_run, tags)
+    seen = embeddings.table("embeddings").filter(pl.col("split") != "test").sort("content")
+
+    def describe() -> dict[str, str]:
+        sizes = {key: n for key, n in partition_sizes(seen).items() if not key.startswith("test")}
+        ari = validation_ari(experiment.root, seen, read_card(model.file(CHECKPOINT)).preset)
+        tags = {"dataset": experiment.dataset, "experiment": experiment.key}
+        return {
+            k: str(v)
+            for k, v in (tags | model.metrics | sizes | {"val_ari": round(ari, 1)}).items()
+        }
+
+    files = model.file(CHECKPOINT), seen.select("content", "camera", "split")
+    version = register_model(
+        Store.current(), name, *files, model.version, model.mlflow_run, describe
+    )
     log.info("The model is registered as models:/%s/%d.", name, version)
     return output.with_metadata({**output.metadata, "model_uri": f"models:/{name}/{version}"})
 

@@ -6,16 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from vericam_assets.discovery.collection import read_collection
-from vericam_assets.files import content_digest, digest, read_bytes
+from vericam_assets.files import absolute, digest, existing_folder, slug
 from vericam_assets.home import file_memos
-from vericam_assets.pipeline.records import (
-    absolute,
-    existing_folder,
-    load_record,
-    save_record,
-    slug,
-)
-from vericam_assets.tracking.registry import is_model_uri, model_file
+from vericam_assets.ledger.models import Named
+from vericam_assets.pipeline.records import load_record, save_record
+from vericam_assets.tracking.registry import is_model_uri, resolve_model
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class Collection:
     def register(self) -> "Collection":
         model = self.model and (self.model if is_model_uri(self.model) else absolute(self.model))
         stored = Collection(existing_folder(self.dataset), model or None)
-        stored.checkpoint()
+        stored.named_model()
         save_record(stored.key, asdict(stored))
         return stored
 
@@ -46,11 +41,10 @@ class Collection:
     def read_catalogue(self) -> pl.DataFrame:
         return read_collection(self.root, file_memos())
 
-    def checkpoint(self) -> Path | None:
-        return model_file(self.model) if self.model else None
+    def named_model(self) -> Named | None:
+        return resolve_model(self.model) if self.model else None
 
     def source_version(self) -> str:
         """Changes with the images, and when an alias moves to another model."""
-        checkpoint = self.checkpoint()
-        model = checkpoint and content_digest(read_bytes(checkpoint))
-        return digest(self.read_catalogue().rows(), model)
+        named = self.named_model()
+        return digest(self.read_catalogue().rows(), named and named.digest)

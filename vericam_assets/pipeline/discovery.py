@@ -1,5 +1,6 @@
 """From a folder of images without labels to its cameras, a fair split and a leakage audit."""
 
+import shutil
 from dataclasses import astuple
 from pathlib import Path
 
@@ -13,21 +14,25 @@ from vericam_assets.discovery import transform
 from vericam_assets.discovery.cameras import Survey, find_cameras
 from vericam_assets.discovery.collection import distinct_images
 from vericam_assets.evaluation.embeddings import vectors_of
-from vericam_assets.files import content_digest, digest, read_bytes
-from vericam_assets.pipeline.records import absolute
+from vericam_assets.files import absolute, digest
+from vericam_assets.ledger.book import BUILT_IN, SplitSettings
+from vericam_assets.ledger.extension import open_split_ledger
+from vericam_assets.ledger.models import Named, load_model
+from vericam_assets.ledger.update import open_ledger
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.stage import CHECKPOINT, Stage, collection_asset
 from vericam_assets.pipeline.storage import Metrics, Result
 from vericam_assets.reports import plots
 from vericam_assets.reports.gallery import write_discovery
 from vericam_assets.reports.leaks import write_audit, write_split
+from vericam_assets.reports.results import write_ledger
 from vericam_assets.splitting import fair
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
 from vericam_assets.splitting.leakage import Leak
 
 Context = dg.AssetExecutionContext
-_TRANSFORM = "transform.safetensors"
+_TRANSFORM, _NAME = "transform.safetensors", "name.txt"
 
 
 @collection_asset("1")
@@ -43,7 +48,7 @@ def collection_catalogue(context: Context) -> dg.Output[Result]:
     return stage.keep(build, content=catalogue.rows())
 
 
-@collection_asset("1")
+@collection_asset("2")
 def collection_transform(
     context: Context, compute: Compute, collection_catalogue: Result
 ) -> dg.Output[Result]:
@@ -51,21 +56,27 @@ def collection_transform(
     stage = Stage(context, collection_catalogue)
     images = distinct_images(collection_catalogue.table("collection_catalogue"))
     frames = frames_of(stage.collection.root, images.head(transform.SAMPLE))
-    checkpoint = stage.collection.checkpoint()
-    given = read_bytes(checkpoint) if checkpoint else None
+    named = stage.collection.named_model()
 
     def build(folder: Path) -> Metrics:
-        if given and checkpoint:
-            model = transform.trained_model(checkpoint)
-            (folder / CHECKPOINT).write_bytes(given)
+        if named:
+            model = transform.trained_model(named.checkpoint)
+            shutil.copyfile(named.checkpoint, folder / CHECKPOINT)
+            (folder / _NAME).write_text(named.name, encoding="utf-8")
         else:
             model = transform.fit_built_in(frames, array_cache(), compute.device)
-            transform.save_transform(model, folder / _TRANSFORM)
+            (folder / _TRANSFORM).write_bytes(transform.to_bytes(model))
         (folder / "model.txt").write_text(model.description, encoding="utf-8")
         return {"resolution": model.resolution, "layout_dimensions": model.layout_dimensions}
 
-    content = content_digest(given) if given else [frame.content for frame in frames]
-    return stage.keep(build, {"model": stage.collection.model or "built-in"}, content=content)
+    content = named.digest if named else [frame.content for frame in frames]
+    return stage.keep(build, {"model": named.name if named else BUILT_IN}, content=content)
+
+
+def _stored_model(model: Result) -> tuple[Named | None, bytes]:
+    if (checkpoint := model.file(CHECKPOINT)).exists():
+        return Named(model.file(_NAME).read_text(encoding="utf-8"), checkpoint), b""
+    return None, model.file(_TRANSFORM).read_bytes()
 
 
 @collection_asset("1")
@@ -76,10 +87,7 @@ def collection_embeddings(
     stage = Stage(context, collection_catalogue, collection_transform)
 
     def build(folder: Path) -> Metrics:
-        if (checkpoint := collection_transform.file(CHECKPOINT)).exists():
-            model = transform.trained_model(checkpoint)
-        else:
-            model = transform.load_transform(collection_transform.file(_TRANSFORM))
+        model = load_model(*_stored_model(collection_transform))
         images = distinct_images(collection_catalogue.table("collection_catalogue"))
         frames = frames_of(stage.collection.root, images)
         vectors = transform.embed(model, frames, array_cache(), compute.device)
@@ -90,7 +98,7 @@ def collection_embeddings(
     return stage.keep(build)
 
 
-@collection_asset("1")
+@collection_asset("2")
 def cameras(
     context: Context,
     collection_catalogue: Result,
@@ -131,7 +139,7 @@ def _survey(
     )
 
 
-@collection_asset("1")
+@collection_asset("2")
 def camera_gallery(
     context: Context,
     collection_catalogue: Result,
@@ -145,6 +153,7 @@ def camera_gallery(
 
     def build(folder: Path) -> Metrics:
         write_discovery(survey := _survey(stage, *inputs), folder)
+        write_ledger(open_ledger(survey, *_stored_model(collection_transform)), folder)
         skipped = survey.catalogue.height - survey.images.height
         return {
             "cameras": cameras.metrics["cameras"],
@@ -152,7 +161,7 @@ def camera_gallery(
             "skipped": skipped,
         }
 
-    return stage.keep(build, {"folder": stage.collection.root.name})
+    return stage.keep(build, {"folder": stage.collection.dataset})
 
 
 class SplitConfig(dg.Config):
@@ -162,8 +171,12 @@ class SplitConfig(dg.Config):
     labels: str | None = Field(None, description="A table of image and camera, for some or all.")
     balance: str | None = Field(None, description="A class column of the labels, or `folder`.")
 
+    @property
+    def settings(self) -> SplitSettings:
+        return SplitSettings(self.ratios, self.folds, self.seed)
 
-@collection_asset("1")
+
+@collection_asset("2")
 def fair_split(
     context: Context,
     config: SplitConfig,
@@ -175,17 +188,19 @@ def fair_split(
     """A split that keeps cameras whole, with the leak that probably remains."""
     inputs = (collection_catalogue, collection_transform, collection_embeddings, cameras)
     stage = Stage(context, *inputs)
-    root, plan = stage.collection.root, fair.SplitPlan.parse(config.ratios, config.folds)
-    labels = read_split_labels(root, _path(config.labels), config.balance)
+    root, plan = stage.collection.root, config.settings.plan
+    labels = read_split_labels(root, optional_path(config.labels), config.balance)
 
     def build(folder: Path) -> Metrics:
         survey = _survey(stage, *inputs)
         split = fair.fair_split(survey, plan, config.seed, labels)
         write_split(survey, split, folder)
+        model = _stored_model(collection_transform)
+        write_ledger(open_split_ledger(survey, *model, split, config.settings, labels), folder)
         return _leak_metrics({split.title(name): leak for name, leak in split.leaks.items()})
 
     given = digest(sorted((image, *astuple(label)) for image, label in labels.items()))
-    return stage.keep(build, config.model_dump() | {"folder": root.name, "labels_version": given})
+    return stage.keep(build, config.model_dump() | {"folder": str(root), "labels_version": given})
 
 
 class AuditConfig(dg.Config):
@@ -207,7 +222,7 @@ def leakage_audit(
     inputs = (collection_catalogue, collection_transform, collection_embeddings, cameras)
     stage = Stage(context, *inputs)
     root = stage.collection.root
-    given = read_given_split(root, _path(config.splits))
+    given = read_given_split(root, optional_path(config.splits))
 
     def build(folder: Path) -> Metrics:
         survey = _survey(stage, *inputs)
@@ -217,7 +232,7 @@ def leakage_audit(
     return stage.keep(build, {"folder": root.name, "split_version": digest(given.rows())})
 
 
-def _path(file: str | None) -> Path | None:
+def optional_path(file: str | None) -> Path | None:
     return Path(absolute(file)) if file else None
 
 

@@ -5,22 +5,17 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import build_catalogue, frames_of
+from vericam_assets.datasets.catalogue import build_catalogue, frames_of, read_labels
+from vericam_assets.datasets.labels import Label
 from vericam_assets.datasets.protocols import Protocol, read_protocol
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.embedding.presets import SHIPPED, load_preset, preset_path
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.training import TrainingJob
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest, digest, read_bytes
+from vericam_assets.files import absolute, content_digest, digest, existing_folder, read_bytes, slug
 from vericam_assets.home import file_memos, home
-from vericam_assets.pipeline.records import (
-    absolute,
-    existing_folder,
-    load_record,
-    save_record,
-    slug,
-)
+from vericam_assets.pipeline.records import load_record, save_record
 
 
 @dataclass(frozen=True)
@@ -80,6 +75,9 @@ class Experiment:
 
     def read_preset(self) -> Preset:
         return load_preset(self.preset)
+
+    def read_labels(self) -> dict[str, Label]:
+        return read_labels(self.root, Path(self.labels) if self.labels else None)
 
     def read_catalogue(self) -> pl.DataFrame:
         return build_catalogue(self.root, file_memos(), Path(self.labels) if self.labels else None)

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from vericam_assets.files import write_text
 from vericam_assets.home import home
+from vericam_assets.pipeline.failures import plain_errors
 
 # A command shows its own output, so nothing is diverted to Dagster's logs.
 _TERMINAL = {
@@ -34,7 +35,7 @@ def open_instance() -> dg.DagsterInstance:
     folder = dagster_home()
     folder.mkdir(parents=True, exist_ok=True)
     # Opening creates the tables, which two processes must not do at once.
-    with FileLock(home() / "dagster.lock"):
+    with FileLock(home() / "dagster.lock"), plain_errors():
         instance = dg.DagsterInstance.local_temp(str(folder), overrides=_TERMINAL)
         instance.get_runs_count()
     return instance

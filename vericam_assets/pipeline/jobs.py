@@ -9,7 +9,9 @@ from pydantic import Field
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
+from vericam_assets.pipeline.retraining import retrain
 from vericam_assets.pipeline.stage import IMAGES, SOURCE
+from vericam_assets.pipeline.watching import add_watch, remove_watch, update
 
 
 class ExperimentConfig(dg.Config):
@@ -83,10 +85,17 @@ run_scenario = dg.define_asset_job(
 write_report = dg.define_asset_job("write_report", _REPORT, description="Gather the scores.")
 
 # The asset that each of the commands for collections ends in.
-COLLECTION_OUTPUTS = {"discover": "camera_gallery", "split": "fair_split", "audit": "leakage_audit"}
+COLLECTION_OUTPUTS = {
+    "discover": "camera_gallery",
+    "split": "fair_split",
+    "audit": "leakage_audit",
+    "extend": "extended_results",
+}
 _COLLECTION_JOBS = [
     dg.define_asset_job(
-        name, dg.AssetSelection.assets(last).upstream(), description=f"What `vericam {name}` does."
+        name,
+        dg.AssetSelection.assets(last).upstream(),
+        description="What `--extend` does." if name == "extend" else f"What `vericam {name}` does.",
     )
     for name, last in COLLECTION_OUTPUTS.items()
 ]
@@ -99,4 +108,8 @@ JOBS: Sequence[Any] = (
     write_report,
     add_collection,
     *_COLLECTION_JOBS,
+    add_watch,
+    remove_watch,
+    update,
+    retrain,
 )

@@ -10,13 +10,15 @@ import dagster as dg
 
 from vericam_assets.datasets.catalogue import count_reasons
 from vericam_assets.embedding.training import TrainingJob
-from vericam_assets.errors import VeriCamError
+from vericam_assets.pipeline.automation import WATCH_TAG
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.pipeline.failures import QUIET, plain_errors
 from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
-from vericam_assets.pipeline.partitions import partition_key
+from vericam_assets.pipeline.partitions import WATCHES, partition_key
 from vericam_assets.pipeline.storage import Result, current_result
 from vericam_assets.reports.output import publish
+from vericam_assets.watching.watches import Watch
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class Launcher:
     def collection(
         self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path
     ) -> Result:
-        """Run `discover`, `split` or `audit`, with these settings for its last asset."""
+        """Run a job of COLLECTION_OUTPUTS, with these settings for its last asset."""
         collection, last = Collection(images, model).register(), COLLECTION_OUTPUTS[job]
         self._run("add_collection", None, _settings("register_collection", asdict(collection)))
         config = self._compute | (_settings(last, settings) if settings else {})
@@ -47,6 +49,26 @@ class Launcher:
         _log_skipped("collection_catalogue", collection.key)
         publish(result.folder, out)
         return result
+
+    def update(self, watch: Watch, refit: bool) -> str:
+        """Returns what it did, in a few lines."""
+        self._instance.add_dynamic_partitions(WATCHES.name or "", [watch.key])
+        config = self._compute | _settings("watched_folder", {"refit": refit, "wait": True})
+        run = self._run("update", watch.key, config, {WATCH_TAG: watch.key})
+        if not (made := run.asset_materializations_for_node("watched_folder")):
+            return "no image yet."
+        of = {name: entry.value for each in made for name, entry in each.metadata.items()}
+        failed = [c.description or "" for c in run.get_asset_check_evaluations() if not c.passed]
+        summary = (
+            "{dagster/row_count:,} images from {cameras:,} cameras; {files:,} files new or "
+            "changed, {removed:,} removed, {embedded:,} embedded."
+        )
+        return "\n  ".join([summary.format_map(of), *failed])
+
+    def retrain(self, watch: Watch) -> str:
+        config = self._compute | _settings("train_and_challenge", {"watch": watch.key})
+        run = self._run("retrain", None, config, {WATCH_TAG: watch.key})
+        return str(run.output_for_node("train_and_challenge"))
 
     def training_job(self, experiment: Experiment, scenario: str) -> TrainingJob:
         self._split(experiment, [scenario])
@@ -67,19 +89,16 @@ class Launcher:
                 log.warning("The %s protocol leaves out %s images.", scenario, f"{outside:,}")
 
     def _run(
-        self, job: str, partition: str | None, config: dict[str, Any] | None = None
+        self,
+        job: str,
+        partition: str | None,
+        config: dict[str, Any] | None = None,
+        tags: dict[str, str] | None = None,
     ) -> dg.ExecuteInProcessResult:
-        quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-        try:
+        with plain_errors():
             return self._defs.resolve_job_def(job).execute_in_process(
-                quiet | (config or {}), self._instance, partition
+                QUIET | (config or {}), self._instance, partition, tags=tags
             )
-        except dg.DagsterExecutionInterruptedError as error:
-            raise KeyboardInterrupt from error
-        except dg.DagsterError as error:
-            if isinstance(error.__cause__, VeriCamError | OSError):
-                raise error.__cause__ from None
-            raise
 
 
 def _settings(op: str, values: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,11 @@
-"""The benchmark is partitioned by experiment and scenario, and discovery by collection."""
+"""The benchmark is partitioned by experiment and scenario, the rest by collection or watch."""
 
 import dagster as dg
 
 from vericam_assets.datasets.protocols import SCENARIOS
 
 COLLECTIONS = dg.DynamicPartitionsDefinition(name="collection")
+WATCHES = dg.DynamicPartitionsDefinition(name="watch")
 EXPERIMENTS = dg.DynamicPartitionsDefinition(name="experiment")
 EXPERIMENT_SCENARIOS = dg.MultiPartitionsDefinition(
     {"experiment": EXPERIMENTS, "scenario": dg.StaticPartitionsDefinition(list(SCENARIOS))}

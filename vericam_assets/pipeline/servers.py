@@ -1,4 +1,4 @@
-"""Start the Dagster UI and daemon and the MLflow UI on loopback, and stop them together."""
+"""Start the Dagster daemon, with or without the UIs on loopback, and stop them together."""
 
 import logging
 import os
@@ -12,10 +12,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from dagster._utils.schedules import is_valid_cron_string
+from filelock import FileLock, Timeout
+
+from vericam_assets import tether
 from vericam_assets.errors import VeriCamError
-from vericam_assets.home import LOOPBACK, dagster_port, home, mlflow_port
+from vericam_assets.home import LOOPBACK, dagster_port, home, mlflow_port, retraining_cron
 from vericam_assets.pipeline.instance import dagster_home, open_instance
 from vericam_assets.tracking.store import Store
+from vericam_assets.watching.status import heartbeat
 
 log = logging.getLogger(__name__)
 
@@ -26,33 +31,64 @@ _STOP_SECONDS = 30
 @dataclass(frozen=True)
 class _Server:
     name: str
-    port: int
+    # None for the daemon alone.
+    port: int | None
     arguments: Sequence[str]
 
     @property
     def log_file(self) -> Path:
         return home() / "logs" / f"{self.name.lower()}.log"
 
+    @property
+    def is_up(self) -> bool:
+        return _answers(self.port) if self.port else heartbeat().exists()
 
-def serve() -> None:
-    """Run until Ctrl-C, SIGTERM or a closed terminal, or until a server dies."""
-    store = Store.current()
-    # Both stores exist before several processes open them.
-    with open_instance(), store.client() as client:
-        client.search_experiments(max_results=1)
-    servers = [
-        _Server("Dagster", dagster_port(), ["dagster", "dev", "-m", "vericam_assets.definitions"])
-    ]
+
+def _choose_servers(store: Store, *, with_ui: bool, with_daemon: bool) -> list[_Server]:
+    code = ["-m", "vericam_assets.definitions"]
+    if not with_ui:
+        return [_Server("Daemon", None, ["dagster._daemon", "run", *code])]
+    program = ["dagster", "dev"] if with_daemon else ["dagster_webserver"]
+    servers = [_Server("Dagster", dagster_port(), [*program, *code])]
     if not store.is_server:
         options = ["--workers", "1", "--no-serve-artifacts"]
         options += ["--default-artifact-root", str(store.artifacts)]
         servers.append(_Server("MLflow", mlflow_port(), ["mlflow", "server", *options]))
     for server in servers:
-        if _answers(server.port):
+        if server.is_up:
             raise VeriCamError(
                 f"Port {server.port} is in use. Stop what holds it, or set "
                 f"VERICAM_{server.name.upper()}_PORT to another."
             )
+    return servers
+
+
+def run_servers(*, with_ui: bool) -> None:
+    """Run until Ctrl-C, SIGTERM or a closed terminal, or until a server dies."""
+    if not is_valid_cron_string(retraining_cron()):
+        raise VeriCamError(f"VERICAM_RETRAIN_CRON is not a cron schedule: {retraining_cron()!r}.")
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(home() / "daemon.lock", timeout=0))
+        except Timeout:
+            if not with_ui:
+                raise VeriCamError(f"A daemon is running for {home()} already.") from None
+            log.info("A daemon is running already, so this starts the UIs alone.")
+            _run(with_ui=True, with_daemon=False)
+        else:
+            heartbeat().unlink(missing_ok=True)
+            stack.callback(heartbeat().unlink, missing_ok=True)
+            _run(with_ui=with_ui, with_daemon=True)
+
+
+def _run(*, with_ui: bool, with_daemon: bool) -> None:
+    store = Store.current()
+    servers = _choose_servers(store, with_ui=with_ui, with_daemon=with_daemon)
+    # Both stores exist before several processes open them. A server may come up later.
+    with open_instance():
+        if with_ui and not store.is_server:
+            with store.client() as client:
+                client.search_experiments(max_results=1)
     environment = os.environ | {
         "VERICAM_HOME": str(home()),
         "DAGSTER_HOME": str(dagster_home()),
@@ -68,12 +104,13 @@ def serve() -> None:
             (server, stack.enter_context(_started(server, environment))) for server in servers
         ]
         deadline = time.monotonic() + _START_SECONDS
-        while waiting := [server for server in servers if not _answers(server.port)]:
+        while waiting := [server for server in servers if not server.is_up]:
             if time.monotonic() > deadline:
                 raise VeriCamError(f"{waiting[0].name} did not start. See {waiting[0].log_file}.")
             _watch(running)
-        log.info("Dagster: http://%s:%d\nMLflow:  %s", LOOPBACK, dagster_port(), store.ui)
-        log.info("Ctrl-C stops them.")
+        if with_ui:
+            log.info("Dagster: http://%s:%d\nMLflow:  %s", LOOPBACK, dagster_port(), store.ui)
+        log.info("Running. Ctrl-C stops it.")
         while True:
             _watch(running)
     log.info("Stopped.")
@@ -99,11 +136,11 @@ def _watch(running: Sequence[tuple[_Server, subprocess.Popen[bytes]]]) -> None:
 @contextmanager
 def _started(server: _Server, environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     server.log_file.parent.mkdir(exist_ok=True)
-    address = ["--host", LOOPBACK, "--port", str(server.port)]
+    address = ["--host", LOOPBACK, "--port", str(server.port)] if server.port else []
     with server.log_file.open("wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", *server.arguments, *address],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-m", tether.__name__, *server.arguments, *address],
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             env=environment,
@@ -118,7 +155,7 @@ def _started(server: _Server, environment: dict[str, str]) -> Iterator[subproces
             process.wait(_STOP_SECONDS)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        process.communicate()
 
 
 def _answers(port: int) -> bool:

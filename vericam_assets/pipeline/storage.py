@@ -5,6 +5,7 @@ partition has a small record that points at its current folder. So a repeat find
 and a failure never touches an earlier result.
 """
 
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
@@ -19,7 +20,7 @@ from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, digest, read_record, write_record
 from vericam_assets.home import home
 from vericam_assets.pipeline.partitions import split_key
-from vericam_assets.pipeline.records import partition_folder
+from vericam_assets.pipeline.records import SETTINGS, partition_folder
 
 _FORMAT = 1
 _MANIFEST = ".result.json"
@@ -78,6 +79,8 @@ def build_once(
                 draft.rename(folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
+        # `vericam gc` spares what was used lately.
+        os.utime(folder)
     return read_record(folder / _MANIFEST, _FORMAT), reused
 
 
@@ -92,6 +95,11 @@ def current_result(asset: str, partition: str) -> Result:
         if result.file(_MANIFEST).exists():
             return result
     raise VeriCamError(f"{asset} has no result for {partition}. Materialise it first.")
+
+
+def locations_in_use() -> set[str]:
+    pointers = (path for path in home().glob("partitions/**/*.json") if path.name != SETTINGS)
+    return {read_record(pointer, _FORMAT)["location"] for pointer in pointers}
 
 
 class ResultIOManager(dg.ConfigurableIOManager):

@@ -8,7 +8,7 @@ import polars as pl
 from vericam_assets.datasets.catalogue import count_reasons, frames_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.tables import write_table
-from vericam_assets.discovery.cameras import Survey
+from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
 from vericam_assets.files import write_text
 from vericam_assets.reports.output import GALLERY_PAGE, REPORT
 from vericam_assets.reports.pages import render
@@ -16,7 +16,6 @@ from vericam_assets.reports.pictures import worth_showing
 
 # Pages of a bounded size keep the gallery quick to open, however many cameras there are.
 CAMERAS_PER_PAGE = 60
-DOUBTFUL_BELOW = 0.4
 _TYPICAL, _DOUBTFUL = 3, 2
 _PAIRS = 12
 _SKIPPED_SHOWN = 24
@@ -30,11 +29,11 @@ class _Camera:
     doubtful: list[tuple[Frame, float]]
 
 
-def write_discovery(survey: Survey, folder: Path) -> None:
+def write_discovery(survey: Survey, folder: Path, history: object = None) -> None:
     write_table(survey.cameras, folder / "cameras.csv")
     write_table(skipped := survey.skipped, folder / "skipped.csv")
     ranked = survey.images.sort("confidence", "content", "image", descending=[True, False, False])
-    cameras = sorted(ranked.partition_by("camera"), key=lambda part: int(part["camera"][0][4:]))
+    cameras = sorted(ranked.partition_by("camera"), key=_largest_first)
     pages = [cameras[i : i + CAMERAS_PER_PAGE] for i in range(0, len(cameras), CAMERAS_PER_PAGE)]
     index = [
         {
@@ -65,8 +64,15 @@ def write_discovery(survey: Survey, folder: Path) -> None:
     for number, page in enumerate(pages):
         values = {"survey": survey, "summary": summary, "index": index, "number": number}
         shown_cameras = [_describe(survey.root, camera) for camera in page]
-        html = render("gallery.html", cameras=shown_cameras, below=DOUBTFUL_BELOW, **values)
+        html = render(
+            "gallery.html", cameras=shown_cameras, history=history, below=DOUBTFUL_BELOW, **values
+        )
         write_text(folder / str(index[number]["file"]), html)
+
+
+def _largest_first(images: pl.DataFrame) -> tuple[int, int, str]:
+    name = images["camera"][0]
+    return -images["content"].n_unique(), len(name), name
 
 
 def _describe(root: Path, images: pl.DataFrame) -> _Camera:

@@ -21,7 +21,9 @@ SUMMARY_FORMAT = 1
 _EVIDENCE = 24
 
 
-def write_split(survey: Survey, split: FairSplit, folder: Path) -> None:
+def write_split(
+    survey: Survey, split: FairSplit, folder: Path, history: object = None, page: str = REPORT
+) -> None:
     write_table(split.table, folder / "splits.csv")
     write_table(split.skipped, folder / "skipped.csv")
     total, partitions = split.images.height, {}
@@ -33,15 +35,15 @@ def write_split(survey: Survey, split: FairSplit, folder: Path) -> None:
             "share": part.height / total,
             "share_asked": share,
             "cameras": part["camera"].n_unique(),
-            "dark_share": (part["daylight"] < DARK_BELOW).mean(),
-            "class_shares": {c: part["category"].eq_missing(c).mean() for c in classes},
+            "dark_share": (part["daylight"] < DARK_BELOW).mean() or 0.0,
+            "class_shares": {c: part["category"].eq_missing(c).mean() or 0.0 for c in classes},
         } | (_figures(split.leaks[name]) if name in split.leaks else {})
     write_record(
         folder / "split.json", SUMMARY_FORMAT, {"partitions": partitions, "notes": split.notes}
     )
     evidence = _evidence(survey, {split.title(name): leak for name, leak in split.leaks.items()})
     values = {"survey": survey, "split": split, "partitions": partitions, "classes": list(classes)}
-    write_text(folder / REPORT, render("split.html", evidence=evidence, **values))
+    write_text(folder / page, render("split.html", evidence=evidence, history=history, **values))
 
 
 def write_audit(survey: Survey, audit: Audit, folder: Path) -> None:
@@ -80,6 +82,8 @@ def _all_evidence(leaks: Mapping[str, Leak]) -> pl.DataFrame:
 
 def _evidence(survey: Survey, leaks: Mapping[str, Leak]) -> list[dict[str, Any]]:
     """The pairs that add most to the estimate."""
+    if not leaks:
+        return []
     contents = dict(survey.images.select("image", "content").iter_rows())
     weight = pl.col("chance") * pl.col("images").sqrt()
     rows = (

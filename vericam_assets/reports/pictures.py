@@ -3,12 +3,16 @@
 import base64
 import io
 
+import numpy as np
 import polars as pl
 
-from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.frames import Frame, FrameChangedError
+from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.images import decode
+from vericam_assets.files import digest
 
 _THUMBNAIL = (200, 124)
+_QUALITY = 72
 
 
 def worth_showing(pairs: pl.DataFrame, limit: int) -> pl.DataFrame:
@@ -21,9 +25,18 @@ def data_uri(data: bytes, kind: str) -> str:
 
 
 def thumbnail(frame: Frame) -> str:
-    image = decode(frame.read(), max(_THUMBNAIL))
+    """Cached, so that a page can be written again without reading its images."""
+    cache, space = array_cache(), f"thumbnails-{digest(_THUMBNAIL, _QUALITY)}"
+    if (held := cache.get(space, frame.content)) is not None:
+        return data_uri(held.tobytes(), "jpeg")
+    try:
+        image = decode(frame.read(), max(_THUMBNAIL))
+    except FrameChangedError:
+        # Old frames are often deleted as new ones come. The page shows the file's name instead.
+        return "data:,"
     image.thumbnail(_THUMBNAIL)
     # A fresh header: the original's comment could hold anything, and has no place in a report.
     image.info.clear()
-    image.save(buffer := io.BytesIO(), "JPEG", quality=72)
+    image.save(buffer := io.BytesIO(), "JPEG", quality=_QUALITY)
+    cache.put(space, frame.content, np.frombuffer(buffer.getvalue(), np.uint8))
     return data_uri(buffer.getvalue(), "jpeg")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -103,31 +104,37 @@ class FairSplit:
 def fair_split(
     survey: Survey, plan: SplitPlan, seed: int, labels: Mapping[str, Label]
 ) -> FairSplit:
-    images = _with_labels(survey, labels)
-    groups = _inseparable(images)
-    if (count := groups.max() + 1) < len(plan.shares):
+    images = _name_after_labels(survey, with_labels(survey.images.sort("content", "image"), labels))
+    groups = inseparable(images)
+    require_enough_cameras(survey.root, groups.max() + 1, plan)
+    shares = np.array(list(plan.shares.values()))
+    links = group_links(survey.links, images, groups)
+    traits = group_traits(images, groups)
+    placed = place_groups(np.bincount(groups), traits, links, shares, plan.stakes, seed)
+    images = images.with_columns(pl.Series(plan.column, list(plan.shares))[placed[groups]])
+    return judge_split(survey, plan, images, labels)
+
+
+def require_enough_cameras(root: Path, count: int, plan: SplitPlan) -> None:
+    if count < len(plan.shares):
         raise VeriCamError(
-            f"Too few cameras to split: {survey.root} has {count}, and {len(plan.shares)} "
+            f"Too few cameras to split: {root} has {count}, and {len(plan.shares)} "
             "partitions need one each. No split of it can test on unseen cameras."
         )
-    shares = np.array(list(plan.shares.values()))
-    links = _links(survey, images, groups)
-    traits = _traits(images, groups)
-    placed = place_groups(np.bincount(groups), traits, links, shares, plan.stakes, seed)
-    images = images.with_columns(pl.Series(plan.column, list(plan.shares))[placed[groups]]).sort(
-        "image"
-    )
+
+
+def judge_split(
+    survey: Survey, plan: SplitPlan, images: pl.DataFrame, labels: Mapping[str, Label]
+) -> FairSplit:
+    """`images` are the survey's, with their labels and the plan's column."""
+    images = images.sort("image")
     part = pl.col(plan.column)
-    leaks = {
-        name: estimate_leak(
-            survey,
-            images.filter(part == "train" if plan.column == "split" else part != name),
-            images.filter(part == name),
-            ours=True,
-        )
-        for name in plan.shares
-        if name != "train"
-    }
+    leaks = {}
+    for name in plan.shares:
+        held = images.filter(part == name)
+        others = images.filter(part == "train" if plan.column == "split" else part != name)
+        if name != "train" and len(held) and len(others):
+            leaks[name] = estimate_leak(survey, others, held, ours=True)
     absent = sorted(labels.keys() - set(survey.catalogue["image"]))
     missing = pl.DataFrame({"image": absent}, {"image": pl.String}).with_columns(
         reason=pl.lit(MISSING)
@@ -135,14 +142,16 @@ def fair_split(
     return FairSplit(plan, images, leaks, survey.skipped.vstack(missing))
 
 
-def _with_labels(survey: Survey, labels: Mapping[str, Label]) -> pl.DataFrame:
-    """Given cameras stand. An image without one joins the nearest that was found with it."""
-    images = survey.images.sort("content", "image")
+def with_labels(images: pl.DataFrame, labels: Mapping[str, Label]) -> pl.DataFrame:
     given = [labels.get(image, Label()) for image in images["image"]]
-    images = images.with_columns(
+    return images.with_columns(
         label=pl.Series([label.camera for label in given], dtype=pl.String),
         category=pl.Series([label.category for label in given], dtype=pl.String),
     )
+
+
+def _name_after_labels(survey: Survey, images: pl.DataFrame) -> pl.DataFrame:
+    """Given cameras stand. An image without one joins the nearest that was found with it."""
     copy = pl.col("label").drop_nulls().first().over("content")
     cameras = images.select(pl.coalesce("label", copy)).to_series().to_numpy().copy()
     taken = set(cameras)
@@ -160,14 +169,14 @@ def _with_labels(survey: Survey, labels: Mapping[str, Label]) -> pl.DataFrame:
     return images.with_columns(camera=pl.Series(cameras.tolist(), dtype=pl.String))
 
 
-def _inseparable(images: pl.DataFrame) -> Labels:
-    """Cameras, joined where the labels give one file to two of them."""
-    cameras, rows = renumber(images["camera"]), images["row"].to_numpy()
-    copies = np.flatnonzero(rows[1:] == rows[:-1])
+def inseparable(images: pl.DataFrame) -> Labels:
+    """Cameras, joined where the labels give one file to two of them. Copies are adjacent."""
+    cameras, contents = renumber(images["camera"]), images["content"]
+    copies = (contents[1:] == contents[:-1]).arg_true().to_numpy()
     return connect(cameras.max() + 1, cameras[copies], cameras[copies + 1])[cameras]
 
 
-def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
+def group_traits(images: pl.DataFrame, groups: Labels) -> NDArray:
     """For each group, its images that are dark, darker than most, in a fragment, and of each class.
 
     Fragments are often odd frames. They leak least when held out, which would make test too hard.
@@ -180,7 +189,7 @@ def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
     return np.column_stack([np.bincount(groups, column) for column in columns])
 
 
-def _links(survey: Survey, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
+def group_links(links: pl.DataFrame, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
     """Between two groups: the chance that they are one camera."""
     pieces = (
         images.with_columns(group=groups)
@@ -190,7 +199,7 @@ def _links(survey: Survey, images: pl.DataFrame, groups: Labels) -> sparse.csr_a
     # Two groups in one view are there because labels or their neighbours parted them.
     itself = pieces.select(first="view", second="view", chance=0.5).unique()
     pairs = (
-        pl.concat([survey.links.select("first", "second", "chance"), itself])
+        pl.concat([links.select("first", "second", "chance"), itself])
         .join(pieces, left_on="first", right_on="view")
         .join(pieces, left_on="second", right_on="view", suffix="_2")
         # Labelled cameras are known to differ, however alike they look.

@@ -12,6 +12,7 @@ from vericam_assets.clustering.graph import Labels
 
 # A share within this of the one asked for counts as met.
 TOLERANCE = 0.03
+FREE = -1
 # Costs are in units of the whole collection leaking. Within the slack, a share is cheap to miss.
 _SHARE_SLACK, _SHARE_COST, _STEEP_COST = 0.02, 2.0, 1000.0
 _TRAIT_SLACK, _TRAIT_COST = 0.03, 2.0
@@ -61,20 +62,25 @@ def place_groups(
     shares: NDArray,
     stakes: NDArray,
     seed: int,
+    fixed: Labels | None = None,
 ) -> Labels:
     """The partition of each group.
 
     `traits` counts each group's images with each trait, and `links` is the chance that two groups
     are one camera. `stakes[p, q]` is the cost of an image in p whose camera is also in q.
+    `fixed` has the partition of each group that must stay, and FREE for the others.
     """
-    count, total = len(sizes), sizes.sum()
+    fixed = np.full(len(sizes), FREE) if fixed is None else fixed
+    if not (free := np.flatnonzero(fixed == FREE).tolist()):
+        return fixed
+    count, total = len(free), sizes.sum()
     # Column 0 is a group's share of the images; the others are its excess of each trait.
     loads = np.column_stack([sizes, traits - np.outer(sizes, traits.sum(axis=0) / total)]) / total
     # A rare trait counts as much as a common one: the unit is its standard deviation.
     rates = traits.sum(axis=0) / total
     loads[:, 1:] *= 0.5 / np.sqrt(np.maximum(rates * (1 - rates), 1e-9))
     rng = np.random.default_rng(seed)
-    best = _deal(sizes, shares, rng)
+    best = _deal(sizes, shares, fixed, rng)
     crossings = Crossings(sizes / total, links, stakes, best)
     placed = crossings.placed
     held = np.array([loads[best == part].sum(axis=0) for part in range(len(shares))])
@@ -94,12 +100,13 @@ def place_groups(
     cost = least = 0.0
     steps = int(np.clip(_STEPS_PER_GROUP * count, _MIN_STEPS, _MAX_STEPS))
     # One group moves little of a large collection, so the temperatures scale with it.
-    allowances = rng.exponential(np.geomspace(_HOTTEST, _COLDEST, steps) / count)
+    allowances = rng.exponential(np.geomspace(_HOTTEST, _COLDEST, steps) / len(sizes))
     # A step swaps a group with its partner or, without one, moves it to its target.
     draws = rng.integers([count, 2 * count, len(shares)], size=(steps, 3))
     for step in range(steps):
         group, partner, target = draws[step].tolist()
-        source, swap, allowance = placed[group], partner < count, allowances.item(step)
+        group, partner, swap = free[group], free[partner % count], partner < count
+        source, allowance = placed[group], allowances.item(step)
         if source == (target := placed[partner] if swap else target):
             continue
         change = crossings.of_swap(group, partner) if swap else crossings.of_move(group, target)
@@ -122,10 +129,12 @@ def place_groups(
     return best
 
 
-def _deal(sizes: NDArray, shares: NDArray, rng: np.random.Generator) -> Labels:
-    """A start: roughly largest first, each group to the partition that has most room."""
-    placed, room = np.zeros(len(sizes), dtype=np.int64), shares * sizes.sum()
+def _deal(sizes: NDArray, shares: NDArray, fixed: Labels, rng: np.random.Generator) -> Labels:
+    """A start: roughly largest first, each free group to the partition that has most room."""
+    placed, stays = fixed.copy(), fixed != FREE
+    room = shares * sizes.sum() - np.bincount(fixed[stays], sizes[stays], len(shares))
     for group in np.argsort(-sizes * rng.uniform(0.5, 1, len(sizes))):
-        placed[group] = room.argmax()
-        room[placed[group]] -= sizes[group]
+        if not stays[group]:
+            placed[group] = room.argmax()
+            room[placed[group]] -= sizes[group]
     return placed

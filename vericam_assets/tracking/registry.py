@@ -1,21 +1,25 @@
 """The model registry: one version for each distinct model, the first of them the champion."""
 
+import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
 import mlflow
+import polars as pl
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest
+from vericam_assets.files import digest
 from vericam_assets.home import home
+from vericam_assets.ledger.models import Named
 from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.versions import CHAMPION, Version, find_version
 
-CHAMPION = "champion"
+_CHECKPOINT, _SEEN = "checkpoint.safetensors", "seen.parquet"
 _REQUIREMENTS = ("mlflow", "numpy", "pillow", "safetensors", "timm", "torch", "tqdm")
 
 
@@ -23,19 +27,28 @@ def register_model(
     store: Store,
     name: str,
     checkpoint: Path,
+    seen: pl.DataFrame,
     data_version: str,
     run_id: str,
-    tags: Mapping[str, str],
+    describe: Callable[[], Mapping[str, str]],
 ) -> int:
-    """Register a calibrated checkpoint under the run that made it. Returns its version number."""
+    """Register a calibrated checkpoint under the run that made it. Returns its version number.
+
+    `seen` has the `content`, `camera` and `split` of its training and validation images. `describe`
+    works out its tags, if it is new.
+    """
+    same = f"name = '{name}' and tags.data_version = '{data_version}'"
+    with store.client(reading=True) as client:
+        is_new = not client.search_model_versions(same)
+    # That takes a while, so it is done without the store's lock.
+    tags = describe() if is_new else {}
     with store.client() as client:
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name, description="Embeds images by camera.")
-        same = f"name = '{name}' and tags.data_version = '{data_version}'"
         if earlier := client.search_model_versions(same):
             version = int(earlier[0].version)
         else:
-            uri, model_id = _package(client, checkpoint, run_id)
+            uri, model_id = _package(client, checkpoint, seen, run_id)
             labels = {**tags, "data_version": data_version}
             created = client.create_model_version(name, uri, run_id, labels, model_id=model_id)
             version = int(created.version)
@@ -44,14 +57,17 @@ def register_model(
     return version
 
 
-def _package(client: MlflowClient, checkpoint: Path, run_id: str) -> tuple[str, str]:
+def _package(
+    client: MlflowClient, checkpoint: Path, seen: pl.DataFrame, run_id: str
+) -> tuple[str, str]:
     experiment = client.get_run(run_id).info.experiment_id
-    with mlflow.start_run(run_id, experiment):
+    with mlflow.start_run(run_id, experiment), tempfile.TemporaryDirectory() as scratch:
+        seen.write_parquet(table := Path(scratch, _SEEN))
         # The package travels with the model, so that it loads where VeriCam is not installed.
         info = mlflow.pyfunc.log_model(
             name="embedder",
             python_model=str(Path(__file__).with_name("packaged_model.py")),
-            artifacts={"checkpoint": str(checkpoint)},
+            artifacts={"checkpoint": str(checkpoint), "seen": str(table)},
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[
                 f"{package}=={installed_version(package).partition('+')[0]}"
@@ -65,23 +81,36 @@ def is_model_uri(model: str) -> bool:
     return model.startswith("models:/")
 
 
-def model_file(model: str) -> Path:
-    """The checkpoint that a path or a registry URI names. None of a model's code is fetched."""
-    path = _download(model) if is_model_uri(model) else Path(model).expanduser()
-    read_card(path)
-    return path
+def resolve_model(model: str) -> Named:
+    """What a path or a registry URI names at this moment. None of a model's code is fetched."""
+    if is_model_uri(model):
+        version = find_version(store := Store.current(), model)
+        named = Named(version.uri, checkpoint_of(store, version))
+    else:
+        named = Named(Path(model).name, Path(model).expanduser())
+    read_card(named.checkpoint)
+    return named
 
 
-def _download(uri: str) -> Path:
-    store, folder = Store.current(), home() / "cache" / "models"
+def checkpoint_of(store: Store, version: Version) -> Path:
+    return _download(store, version, _CHECKPOINT)
+
+
+def images_seen_by(store: Store, version: Version) -> pl.DataFrame:
+    return pl.read_parquet(_download(store, version, _SEEN), glob=False)
+
+
+def _download(store: Store, version: Version, name: str) -> Path:
+    folder = home() / "cache" / "models" / digest(store.public_uri, version.uri, version.source)
     folder.mkdir(parents=True, exist_ok=True)
-    with store.client(), tempfile.TemporaryDirectory(dir=folder) as scratch:
-        try:
-            source = f"{uri.rstrip('/')}/artifacts/checkpoint.safetensors"
-            file = Path(mlflow.artifacts.download_artifacts(source, dst_path=scratch))
-        except (MlflowException, OSError) as error:
-            raise VeriCamError(
-                f"Cannot get {uri} from {store.public_uri}: {error}. A URI looks like "
-                "models:/NAME@champion or models:/NAME/1."
-            ) from error
-        return file.replace(folder / f"{content_digest(file.read_bytes())}.safetensors")
+    if not (folder / name).exists():
+        with store.client(), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                source = f"{version.uri}/artifacts/{name}"
+                file = mlflow.artifacts.download_artifacts(source, dst_path=scratch)
+            except (MlflowException, OSError) as error:
+                raise VeriCamError(f"Cannot get {name} of {version.uri}: {error}.") from error
+            Path(file).replace(folder / name)
+    # `vericam gc` spares what was used lately.
+    os.utime(folder / name)
+    return folder / name

@@ -11,6 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
+from vericam_assets.files import digest
 from vericam_assets.tracking.store import Store
 
 
@@ -47,6 +48,36 @@ def log_stage(store: Store, stage: StageRun) -> RunLink:
                 client.log_batch(run_id, list(_metrics(stage)), params)
                 for name, file in stage.files.items():
                     client.log_artifact(run_id, str(file), os.path.dirname(name) or None)
+    return _link(store, experiment, run_id)
+
+
+def log_progress(
+    store: Store, name: str, params: Mapping[str, str], step: int, metrics: Mapping[str, float]
+) -> RunLink:
+    """Add a step to the curves of the run with these parameters, unless it has that step."""
+    with store.client() as client:
+        experiment, identity = _experiment_id(client, store, name), digest(params)
+        found = client.search_runs([experiment], f"tags.identity = '{identity}'", max_results=1)
+        run = (
+            found[0]
+            if found
+            else client.create_run(
+                experiment, tags={"identity": identity}, run_name=f"from revision {step}"
+            )
+        )
+        if run.data.tags.get("revision") != str(step):
+            now = int(time.time() * 1000)
+            client.log_batch(
+                run.info.run_id,
+                [Metric(key, float(value), now, step) for key, value in metrics.items()],
+                [Param(key, value) for key, value in params.items()],
+            )
+            client.set_terminated(run.info.run_id)
+            client.set_tag(run.info.run_id, "revision", step)
+    return _link(store, experiment, run.info.run_id)
+
+
+def _link(store: Store, experiment: str, run_id: str) -> RunLink:
     return RunLink(run_id, f"{store.ui}/#/experiments/{experiment}/runs/{run_id}")
 
 

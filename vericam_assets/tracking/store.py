@@ -10,11 +10,14 @@ from urllib.parse import urlsplit
 import mlflow
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
+from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import LOOPBACK, home, mlflow_port
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
+_CONNECT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,31 @@ class Store:
         return None if self.is_server else (self.folder / "artifacts").as_uri()
 
     @contextmanager
-    def client(self) -> Iterator[mlflow.MlflowClient]:
-        """One process at a time, because MLflow creates its tables and names without a lock."""
-        before = os.environ.get(_URI_VARIABLE)
+    def client(self, *, reading: bool = False) -> Iterator[mlflow.MlflowClient]:
+        """One process at a time, because MLflow creates its tables and names without a lock.
+
+        Those who are only `reading` from a server need not wait, and touch no global setting.
+        """
         try:
-            with FileLock(self.folder / "store.lock"):
-                # Logging a model uses the global URI, whatever client is at hand.
-                mlflow.set_tracking_uri(self.uri)
+            if reading and self.is_server:
                 yield mlflow.MlflowClient(self.uri, self.uri)
-        except MlflowException as error:
-            cause = str(error.message).replace(self.uri, self.public_uri)
-            raise VeriCamError(f"MLflow at {self.public_uri} failed: {cause}") from error
-        finally:
-            mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+                return
+            with FileLock(self.folder / "store.lock"):
+                before = os.environ.get(_URI_VARIABLE)
+                try:
+                    self._knock()
+                    # Logging a model uses the global URI, whatever client is at hand.
+                    if not reading:
+                        mlflow.set_tracking_uri(self.uri)
+                    yield mlflow.MlflowClient(self.uri, self.uri)
+                finally:
+                    mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+        except (MlflowException, DBAPIError, ModuleNotFoundError) as error:
+            said = str(getattr(error, "orig", error)).strip().replace(self.uri, self.public_uri)
+            raise VeriCamError(f"MLflow at {self.public_uri} failed: {said}") from error
+
+    def _knock(self) -> None:
+        """MLflow would spend 100 seconds on a database that is down, and for ever on a mute one."""
+        if self.uri.startswith("postgresql"):
+            options = {"connect_timeout": _CONNECT_SECONDS}
+            create_engine(self.uri, poolclass=NullPool, connect_args=options).connect().close()

@@ -1,0 +1,112 @@
+"""`vericam cameras`: look at the cameras in lasting results, and correct them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from vericam_assets.cli import common
+from vericam_assets.errors import VeriCamError
+from vericam_assets.watching.watches import Watch, active_watches, matching_watches
+
+if TYPE_CHECKING:
+    from vericam_assets.ledger.book import Ledger
+
+_results_option = click.option(
+    "--out",
+    metavar="DIR",
+    help="The results: a watched folder, or the --out of `watch`, `discover` or `split`.  "
+    "[default: the only watch, or else out]",
+)
+
+
+@click.group()
+def cameras() -> None:
+    """List and correct cameras. Corrections outlive every re-run."""
+
+
+@cameras.command("list")
+@_results_option
+def list_cameras(out: str | None) -> None:
+    """Each camera, with its images and its partition."""
+    from vericam_assets.ledger.folders import read_earlier
+    from vericam_assets.ledger.splits import camera_table
+
+    results = _results(out)
+    table = camera_table(read_earlier(Path(results.out) if isinstance(results, Watch) else results))
+    common.print_table(table.columns, table.rows())
+
+
+@cameras.command()
+@click.argument("names", metavar="CAMERA...", nargs=-1, required=True)
+@_results_option
+def merge(names: Sequence[str], out: str | None) -> None:
+    """Make several cameras one, under the first ID."""
+    from vericam_assets.ledger import corrections
+
+    _correct(out, lambda ledger: corrections.merge(ledger, names))
+
+
+@cameras.command()
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.argument("camera")
+@_results_option
+def move(images: Sequence[str], camera: str, out: str | None) -> None:
+    """Give images to CAMERA, or to a `new` one."""
+    from vericam_assets.ledger import corrections
+
+    _correct(out, lambda ledger: corrections.move(ledger, images, camera))
+
+
+@cameras.command()
+@click.argument("camera")
+@click.argument("name")
+@_results_option
+def rename(camera: str, name: str, out: str | None) -> None:
+    """Give CAMERA an ID of your own."""
+    from vericam_assets.ledger import corrections
+
+    _correct(out, lambda ledger: corrections.rename(ledger, camera, name))
+
+
+@cameras.command()
+@click.argument("names", metavar="[CAMERA]...", nargs=-1)
+@_results_option
+def mend(names: Sequence[str], out: str | None) -> None:
+    """Gather a leaking camera's images in one partition.
+
+    They go from test to val or train, and from val to train. None ever leaves train.
+    """
+    from vericam_assets.ledger import corrections
+
+    _correct(out, lambda ledger: corrections.mend(ledger, names))
+
+
+def _results(out: str | None) -> Watch | Path:
+    from vericam_assets.ledger.folders import CURRENT
+
+    if out is None:
+        found = active_watches()
+    else:
+        found = matching_watches(Path(out).parent if Path(out).name == CURRENT else out)
+    if len(found) > 1:
+        raise VeriCamError("Several folders are watched. Name one with --out.")
+    return found[0] if found else Path(out or "out")
+
+
+def _correct(out: str | None, correction: Callable[["Ledger"], "Ledger"]) -> None:
+    from vericam_assets.ledger.checks import leak_check
+
+    if isinstance(results := _results(out), Watch):
+        from vericam_assets.watching.update import correct_watch
+
+        ledger = correct_watch(results, correction)
+    else:
+        from vericam_assets.reports.results import correct_results
+
+        ledger = correct_results(results, correction)
+    events = ledger.events.filter(revision=ledger.revision).drop("revision", "time", "by")
+    common.print_table(events.columns, events.rows())
+    if not (check := leak_check(ledger)).passed:
+        click.echo(check.message)

@@ -1,0 +1,200 @@
+"""The ledger: all that a later run needs to carry on from this one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vericam_assets.clustering.graph import Vectors
+from vericam_assets.datasets.labels import Label
+from vericam_assets.discovery.cameras import Survey, camera_name
+from vericam_assets.splitting.fair import SplitPlan
+
+BUILT_IN = "built-in"
+# Who caused an event.
+VERICAM, USER = "vericam", "user"
+# These events retire `from_camera` for good.
+RETIRING = ("merged", "renamed")
+
+_TEXT, _COUNT = pl.String, pl.Int64
+SCHEMAS: dict[str, dict[str, Any]] = {
+    # The folder as it was last seen.
+    "files": {"image": _TEXT, "content": _TEXT, "daylight": pl.Float64, "problem": _TEXT},
+    # The labels that a split was last given.
+    "labels": {"image": _TEXT, "camera": _TEXT, "category": _TEXT},
+    # Every picture ever seen. It follows the witness that is its `anchor`, unless it is `pinned`.
+    "images": {
+        "content": _TEXT,
+        "camera": _TEXT,
+        "confidence": pl.Float64,
+        "anchor": _TEXT,
+        "pinned": pl.Boolean,
+        # Pinned by a correction, and not only by a label.
+        "corrected": pl.Boolean,
+        "partition": _TEXT,
+        "arrived": _COUNT,
+    },
+    # The pictures that speak for each view. A few have a reduced copy, as their `reference`.
+    "witnesses": {"content": _TEXT, "view": _COUNT, "reference": pl.Binary},
+    # `compared` names the references in which the `places` were counted.
+    "links": {
+        "first": _COUNT,
+        "second": _COUNT,
+        "margin": pl.Float64,
+        "places": _COUNT,
+        "chance": pl.Float64,
+        "compared": _TEXT,
+    },
+    "events": {
+        "revision": _COUNT,
+        "time": _TEXT,
+        "event": _TEXT,
+        "camera": _TEXT,
+        "from_camera": _TEXT,
+        "images": _COUNT,
+        "by": _TEXT,
+        "detail": _TEXT,
+    },
+    # What each revision found among the files that were new or changed.
+    "updates": {
+        "revision": _COUNT,
+        "time": _TEXT,
+        **dict.fromkeys(("files", "removed", "embedded", "new_camera", "doubtful", "dead"), _COUNT),
+    },
+}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def conform(name: str, table: pl.DataFrame) -> pl.DataFrame:
+    """Just the columns of one of the ledger's tables, in order."""
+    return table.select(pl.col(column).cast(kind) for column, kind in SCHEMAS[name].items())
+
+
+def _empty(name: str) -> Callable[[], pl.DataFrame]:
+    return lambda: pl.DataFrame(schema=SCHEMAS[name])
+
+
+@dataclass(frozen=True)
+class ModelNote:
+    """The one model that made all of a ledger's vectors."""
+
+    # BUILT_IN, a registry URI or a checkpoint's name.
+    name: str
+    # Of the checkpoint, or of the built-in model's transform.
+    digest: str
+    description: str
+    resolution: float
+    layout_dimensions: int
+    # The size of the collection when the model was first used on it.
+    images: int
+    cameras: int
+
+
+@dataclass(frozen=True)
+class SplitSettings:
+    ratios: str | None = None
+    folds: int | None = None
+    seed: int = 0
+
+    @property
+    def plan(self) -> SplitPlan:
+        return SplitPlan.parse(self.ratios, self.folds)
+
+
+@dataclass(frozen=True)
+class Event:
+    event: str
+    camera: str | None = None
+    from_camera: str | None = None
+    images: int | None = None
+    by: str = VERICAM
+    detail: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    root: Path
+    revision: int = 0
+    # When this revision was made. A run from scratch has none, so that it can be repeated exactly.
+    time: str | None = None
+    # How many `cam-` numbers are spent.
+    numbered: int = 0
+    model: ModelNote | None = None
+    transform: bytes = b""
+    split: SplitSettings | None = None
+    files: pl.DataFrame = field(default_factory=_empty("files"))
+    labels: pl.DataFrame = field(default_factory=_empty("labels"))
+    images: pl.DataFrame = field(default_factory=_empty("images"))
+    witnesses: pl.DataFrame = field(default_factory=_empty("witnesses"))
+    # A row for each witness.
+    vectors: Vectors = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    links: pl.DataFrame = field(default_factory=_empty("links"))
+    events: pl.DataFrame = field(default_factory=_empty("events"))
+    updates: pl.DataFrame = field(default_factory=_empty("updates"))
+
+    def revised(self, time: str | None) -> "Ledger":
+        return replace(self, revision=self.revision + 1, time=time)
+
+    def with_events(self, *events: Event) -> "Ledger":
+        rows = [{"revision": self.revision, "time": self.time, **vars(event)} for event in events]
+        return replace(self, events=self.events.vstack(pl.DataFrame(rows, SCHEMAS["events"])))
+
+    def with_labels(self, labels: Mapping[str, Label]) -> "Ledger":
+        rows = [(image, label.camera, label.category) for image, label in sorted(labels.items())]
+        return replace(self, labels=pl.DataFrame(rows, SCHEMAS["labels"], orient="row"))
+
+    @cached_property
+    def given(self) -> dict[str, Label]:
+        return {image: Label(camera, category=kind) for image, camera, kind in self.labels.rows()}
+
+    @cached_property
+    def successors(self) -> dict[str, str]:
+        """The camera that stands today for each retired ID."""
+        later: dict[str, str] = {}
+        retired = self.events.filter(pl.col("event").is_in(RETIRING))
+        for old, new in reversed(retired["from_camera", "camera"].rows()):
+            later[old] = later.get(new, new)
+        return later
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every ID that was ever given out."""
+        return {*self.images["camera"].drop_nulls(), *self.successors}
+
+    def new_names(self, count: int, taken: Iterable[str] = ()) -> tuple["Ledger", list[str]]:
+        names: list[str] = []
+        number, used = self.numbered, self.names.union(taken)
+        while len(names) < count:
+            if (name := camera_name(number := number + 1)) not in used:
+                names.append(name)
+        return replace(self, numbered=number), names
+
+    @cached_property
+    def usable(self) -> pl.DataFrame:
+        """The files that show a scene, with what is known of each picture."""
+        return self.files.filter(pl.col("problem").is_null()).join(
+            self.images, on="content", maintain_order="left"
+        )
+
+    def survey(self) -> Survey:
+        """The images that are in the folder, each with its witness's vector."""
+        assert self.model
+        anchors = self.witnesses.select("view", anchor="content").with_row_index("row")
+        found = (
+            self.images.join(self.usable, on="content", how="semi")
+            .join(anchors, on="anchor")
+            .select("row", "content", "view", "camera", "confidence")
+            .sort("content")
+        )
+        seen = pl.col("first", "second").is_in(found["view"].implode())
+        links = self.links.filter(pl.all_horizontal(seen)).drop("compared")
+        model = self.model.description, self.model.resolution, self.model.layout_dimensions
+        return Survey(self.root, *model, self.files, self.vectors, found, links)

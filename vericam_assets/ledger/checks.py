@@ -1,0 +1,78 @@
+"""What is checked after every update: that the split holds, and that the feed has not drifted."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+from scipy.stats import binom
+
+from vericam_assets.errors import some
+from vericam_assets.ledger.book import Ledger
+from vericam_assets.ledger.splits import leaks, title
+
+LEAK = "no_camera_across_partitions"
+# By check: the column that it follows, and what that counts.
+DRIFTS = {
+    "steady_share_of_new_cameras": ("new_camera", "are from new cameras"),
+    "steady_share_of_doubtful_images": ("doubtful", "are doubtful"),
+    "steady_share_of_dead_frames": ("dead", "are blank or unreadable"),
+}
+DESCRIPTIONS = {LEAK: "No camera has published images in two partitions."} | {
+    name: f"The share of new files that {counts} has not jumped."
+    for name, (_, counts) in DRIFTS.items()
+}
+# The latest updates are pooled up to this many files, and held against those before them.
+_RECENT, _USUAL = 20, 500
+_JUMP = 0.15
+_BY_CHANCE = 0.01
+_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    message: str
+    cameras: list[str] = field(default_factory=list)
+
+
+def run_checks(ledger: Ledger) -> list[Check]:
+    return [leak_check(ledger), *(_drift(ledger.updates, name) for name in DRIFTS)]
+
+
+def leak_check(ledger: Ledger) -> Check:
+    if (found := leaks(ledger)).is_empty():
+        return Check(LEAK, True, "No camera is in two partitions.")
+    named = (
+        f"{camera} (in {title(home)}, with {count:,} in {title(partition)})"
+        for camera, home, partition, count in found.rows()
+    )
+    return Check(
+        LEAK,
+        False,
+        f"The published split leaks: {some(named, _NAMED)}. `vericam cameras mend` moves those "
+        "images to their cameras.",
+        found["camera"].unique(maintain_order=True).to_list(),
+    )
+
+
+def _drift(updates: pl.DataFrame, name: str) -> Check:
+    column, counts = DRIFTS[name]
+    latest_first = updates.filter(pl.col("files") > 0).reverse()
+    before = pl.col("files").cum_sum() - pl.col("files")
+    # The first update is the starting point, in which every camera is new.
+    recent = latest_first.head(-1).filter(before < _RECENT)
+    usual = latest_first[recent.height : -1 if column == "new_camera" else None]
+    usual = usual.filter(before < _USUAL)
+    if recent.is_empty():
+        return Check(name, True, "There is nothing to compare yet.")
+    (hits, files), (usual_hits, usual_files) = (
+        part.select(column, "files").sum().row(0) for part in (recent, usual)
+    )
+    rate = usual_hits / max(usual_files, 1)
+    # A rate of 0 would make a single file a surprise.
+    surprising = binom.sf(hits - 1, files, max(rate, 0.05)) < _BY_CHANCE
+    jumped = bool(surprising and hits / files > rate + _JUMP)
+    message = f"Of the last {files:,} files, {hits / files:.0%} {counts}"
+    return Check(
+        name, not jumped, message + (f", against {rate:.0%} before." if len(usual) else ".")
+    )

@@ -1,0 +1,97 @@
+"""Group the witnesses and the arrivals again, starting from where they were."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
+from vericam_assets.clustering.groups import connect, group_sums, members_of, renumber
+from vericam_assets.clustering.leiden import cluster_vectors
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.discovery.cameras import camera_confidence
+from vericam_assets.discovery.views import JOINED_ABOVE, layouts, link_views, match_views
+from vericam_assets.files import digest
+from vericam_assets.ledger.book import ModelNote, conform
+from vericam_assets.ledger.references import as_frame, choose_references, with_references
+
+# Views that were one camera part only below this chance, so that IDs do not flicker.
+_STILL_JOINED_ABOVE = 0.3
+
+
+@dataclass(frozen=True)
+class Grouping:
+    # The rows that were given, with their new `view`, `reference`, `group` and `confidence`.
+    witnesses: pl.DataFrame
+    links: pl.DataFrame
+    # The rows whose references stand for a view.
+    shots: list[int]
+
+
+def regroup(
+    witnesses: pl.DataFrame,
+    vectors: Vectors,
+    earlier_links: pl.DataFrame,
+    model: ModelNote,
+    frames: Mapping[str, Frame],
+) -> Grouping:
+    """`witnesses` have content and reference, and any earlier `view`, `camera` and `pin`."""
+    layout = layouts(vectors, model.layout_dimensions)
+    fresh = pl.col("view").is_null()
+    start = witnesses.select(pl.col("view").fill_null(-1 - pl.int_range(pl.len())))["view"]
+    views = cluster_vectors(layout, model.resolution, renumber(start))
+    table = witnesses.with_columns(fresh=fresh, view=views)
+
+    chosen = choose_references(table, vectors, frames)
+    table = with_references(table, shots := [row for rows in chosen for row in rows], frames)
+    links = link_views(vectors, views, model.resolution)
+    pairs, compared = links["first", "second"].rows(), compared_in(links, table["content"], chosen)
+    counted = dict(earlier_links.drop_nulls("places")["compared", "places"].rows())
+    known = {
+        pair: counted[key] for pair, key in zip(pairs, compared, strict=True) if key in counted
+    }
+    were_one = _were_one(table, links)
+    references = table["reference"].to_list()
+    pictures = [[as_frame(references[row]) for row in rows] for rows in chosen]
+    links = match_views(links, pictures, known, links.filter(were_one)["first", "second"].rows())
+
+    joined = links.filter(links["chance"] > np.where(were_one, _STILL_JOINED_ABOVE, JOINED_ABOVE))
+    groups = connect(views.max() + 1, joined["first"], joined["second"])[views]
+    groups = _obey_pins(groups, table["pin"], vectors)
+    confidence = camera_confidence(layout, views, groups, model.resolution).round(4)
+    table = table.with_columns(group=groups, confidence=confidence)
+    return Grouping(table, conform("links", links.with_columns(compared=compared)), shots)
+
+
+def compared_in(
+    links: pl.DataFrame, contents: pl.Series, shots: Sequence[Sequence[int]]
+) -> pl.Series:
+    """A name for the frames that each link compares, which outlasts the views' numbers."""
+    names = [digest(sorted(contents[row] for row in rows)) for rows in shots]
+    keys = ["".join(sorted((names[a], names[b]))) for a, b in links["first", "second"].rows()]
+    return pl.Series(keys, dtype=pl.String)
+
+
+def _were_one(table: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
+    """Whether most earlier frames of each link's two views were one camera's."""
+    usual = pl.col("camera").drop_nulls().mode().min()
+    cameras = table.group_by("view").agg(usual).sort("view")["camera"]
+    return (cameras[links["first"]] == cameras[links["second"]]).fill_null(False)
+
+
+def _obey_pins(groups: Labels, pins: pl.Series, vectors: Vectors) -> Labels:
+    """Each pinned camera is one group. A frame that was found with some joins the nearest."""
+    pinned = pins.is_not_null().to_numpy()
+    if not pinned.any():
+        return groups
+    obeyed = groups.copy()
+    obeyed[pinned] = groups.max() + 1 + renumber(pins.drop_nulls())
+    for rows in members_of(groups):
+        held, free = rows[pinned[rows]], rows[~pinned[rows]]
+        if len(held) and len(free):
+            cameras, classes = np.unique(obeyed[held], return_inverse=True)
+            # By direction, a camera's many frames outweigh one that was moved out of it.
+            directions = unit_rows(group_sums(vectors[held], classes)[0])
+            obeyed[free] = cameras[nearest(vectors[free], directions, 1)[0][:, 0]]
+    return renumber(obeyed)

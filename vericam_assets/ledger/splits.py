@@ -1,0 +1,152 @@
+"""A split that is only ever added to. No image leaves its partition unless the user says so."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from vericam_assets.clustering.graph import Labels
+from vericam_assets.datasets.labels import SPLITS
+from vericam_assets.errors import VeriCamError, some
+from vericam_assets.ledger.book import Event, Ledger, SplitSettings
+from vericam_assets.splitting import fair
+from vericam_assets.splitting.search import FREE, place_groups
+
+# A new camera with more chance than this of being a known one goes where that is, whatever the
+# shares. Many such are merged later, and a published image cannot be taken back.
+_FOLLOWS_ABOVE = 0.05
+
+
+def homes(ledger: Ledger) -> pl.DataFrame:
+    """Each placed camera's `home`: the first of train, val and test that it is in, or its fold."""
+    order = pl.col("partition").replace_strict({n: i for i, n in enumerate(SPLITS)}, default=0)
+    return (
+        ledger.images.drop_nulls("partition")
+        .group_by("camera", "partition")
+        .len()
+        .sort(order, "len", "partition", descending=[False, True, False])
+        .unique("camera", keep="first")
+        .select("camera", home="partition")
+    )
+
+
+def camera_table(ledger: Ledger) -> pl.DataFrame:
+    """Each camera, with its `images` in the folder, the pictures ever `seen`, and its partition."""
+    present = ledger.usable.group_by("camera").len("images")
+    return (
+        ledger.images.group_by("camera")
+        .agg(seen=pl.len(), corrected=pl.any("corrected"))
+        .join(present, on="camera", how="left")
+        .join(homes(ledger), on="camera", how="left")
+        .select("camera", pl.col("images").fill_null(0), "seen", "corrected", partition="home")
+        .sort("camera")
+    )
+
+
+def leaks(ledger: Ledger) -> pl.DataFrame:
+    """`camera`, `home`, and how many `images` it has in another `partition`."""
+    placed = ledger.usable.join(homes(ledger), on="camera")
+    astray = placed.filter(pl.col("partition") != pl.col("home"))
+    return astray.group_by("camera", "home", "partition").len("images").sort("camera", "partition")
+
+
+def mend(ledger: Ledger, cameras: Collection[str], by: str) -> Ledger:
+    """Move these cameras' images to their homes, which never takes one out of train."""
+    images = ledger.images.join(homes(ledger), on="camera", how="left", maintain_order="left")
+    astray = pl.col("camera").is_in(list(cameras)) & (pl.col("partition") != pl.col("home"))
+    moves = images.filter(astray).group_by("camera", "partition", "home").len().sort(pl.all())
+    events = [
+        Event("mended", camera, None, count, by, f"from {title(source)} to {title(home)}")
+        for camera, source, home, count in moves.rows()
+    ]
+    mended = images.with_columns(partition=pl.when(astray).then("home").otherwise("partition"))
+    return replace(ledger.with_events(*events), images=mended.drop("home"))
+
+
+def title(partition: str) -> str:
+    return partition if partition in SPLITS else f"fold {partition}"
+
+
+def adopt_split(ledger: Ledger, settings: SplitSettings, table: pl.DataFrame) -> Ledger:
+    """Take over the partitions in a table of `image` and `split` or `fold`."""
+    given = ledger.files.join(table, on="image").select(
+        "content", partition=pl.col(settings.plan.column).cast(pl.String)
+    )
+    once = given.drop_nulls().sort("partition").unique("content", keep="first")
+    return replace(ledger, split=settings, images=ledger.images.update(once, on="content"))
+
+
+def inherit_settings(
+    earlier: SplitSettings | None, wanted: SplitSettings | None
+) -> SplitSettings | None:
+    """Shares may change, and steer new cameras. The partitions themselves may not."""
+    if not wanted:
+        return earlier
+    asked = [title(str(name)) for name in wanted.plan.shares]
+    if not earlier:
+        return wanted
+    if wanted.ratios is None and wanted.folds is None:
+        return replace(earlier, seed=wanted.seed)
+    if (had := [title(str(name)) for name in earlier.plan.shares]) != asked:
+        raise VeriCamError(
+            f"The published split has {some(had)}, and cannot be extended into {some(asked)}. "
+            "Keep its partitions, or start a new split."
+        )
+    return wanted
+
+
+def extend_split(ledger: Ledger, settings: SplitSettings) -> Ledger:
+    """New images follow their camera, and new cameras go where they leak least and fit best."""
+    if not ledger.images["partition"].has_nulls():
+        return replace(ledger, split=settings)
+    plan, names = settings.plan, [str(name) for name in settings.plan.shares]
+    pieces = _pieces(ledger).join(homes(ledger), on="camera", how="left", maintain_order="left")
+    groups, present = fair.inseparable(pieces), pieces["image"].is_not_null().to_numpy()
+    fixed = np.full(groups.max() + 1, FREE)
+    fixed[groups] = pieces["home"].replace_strict(names, range(len(names)), default=FREE)
+    links = fair.group_links(ledger.links, pieces, groups)
+    sizes = np.bincount(groups, present)
+    traits = fair.group_traits(pieces.filter(present), groups[present])
+    traits = np.pad(traits, ((0, len(sizes) - len(traits)), (0, 0)))
+    fixed = _follow_likely(fixed, links)
+    shares = np.array(list(plan.shares.values()))
+    placed = place_groups(sizes, traits, links, shares, plan.stakes, settings.seed, fixed)
+    homes_now = pieces.select("camera", home=pl.Series(names)[placed[groups]]).unique("camera")
+    images = ledger.images.join(homes_now, on="camera", how="left", maintain_order="left")
+    images = images.with_columns(partition=pl.coalesce("partition", "home")).drop("home")
+    return replace(ledger, split=settings, images=images)
+
+
+def _pieces(ledger: Ledger) -> pl.DataFrame:
+    """A row for each usable file, and one without `image` for each view that has none left."""
+    views = ledger.witnesses.select("view", anchor="content")
+    present = ledger.usable.join(views, on="anchor").sort("content", "image")
+    gone = (
+        ledger.images.join(views, on="anchor", how="left")
+        .join(present, on=["view", "camera"], how="anti")
+        .sort("content")
+        .unique(["view", "camera"], keep="first", maintain_order=True)
+    )
+    return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
+
+
+def _follow_likely(fixed: Labels, links: sparse.csr_array) -> Labels:
+    """Fix each free group that is probably a piece of a placed one."""
+    followed = fixed.copy()
+    if len(placed := np.flatnonzero(fixed != FREE)):
+        chances = links[:, placed]
+        likely: NDArray = (fixed == FREE) & (chances.max(axis=1).toarray() > _FOLLOWS_ABOVE)
+        followed[likely] = fixed[placed[chances.argmax(axis=1)]][likely]
+    return followed
+
+
+def current_split(ledger: Ledger) -> fair.FairSplit:
+    assert ledger.split
+    plan, survey = ledger.split.plan, ledger.survey()
+    partition = pl.col("partition").cast(pl.String if plan.column == "split" else pl.Int64)
+    placed = ledger.images.select("content", partition.alias(plan.column))
+    images = fair.with_labels(survey.images, ledger.given).join(placed, on="content")
+    return fair.judge_split(survey, plan, images, ledger.given)

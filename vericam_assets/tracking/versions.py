@@ -1,0 +1,130 @@
+"""The registry's versions and aliases. Nothing here loads a network."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+
+from vericam_assets.errors import VeriCamError, some
+from vericam_assets.tracking.store import Store
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+# The tag that says how a version's last contest ended.
+VERDICT = "contest.verdict"
+# A registered model's tag: the champions before the present one, as a JSON list.
+_FORMER = "former_champions"
+_REMEMBERED = 100
+_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>\d+|latest))/?")
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    aliases: list[str]
+    created: str
+    run: str
+    # Where its files are. Unlike its number, this is never used again.
+    source: str
+    tags: Mapping[str, str]
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}/{self.number}"
+
+
+def _version(found: ModelVersion, model: RegisteredModel) -> Version:
+    number = int(found.version)
+    aliases = sorted(alias for alias, held in model.aliases.items() if int(held) == number)
+    created = datetime.fromtimestamp(found.creation_timestamp // 1000, UTC).isoformat()
+    return Version(
+        found.name, number, aliases, created, found.run_id or "", found.source or "", found.tags
+    )
+
+
+def find_version(store: Store, uri: str) -> Version:
+    """The version that a URI names at this moment."""
+    try:
+        if not (parts := _URI.fullmatch(uri)):
+            raise VeriCamError("A URI looks like models:/NAME@champion or models:/NAME/1.")
+        with store.client(reading=True) as client:
+            model = client.get_registered_model(parts["name"])
+            if parts["alias"]:
+                found = client.get_model_version_by_alias(model.name, parts["alias"])
+            elif parts["version"] == "latest" and model.latest_versions:
+                found = max(model.latest_versions, key=lambda version: int(version.version))
+            else:
+                found = client.get_model_version(model.name, parts["version"])
+    except VeriCamError as error:
+        raise VeriCamError(f"Cannot get {uri}: {error}") from error
+    return _version(found, model)
+
+
+def list_versions(store: Store, name: str | None = None) -> list[Version]:
+    """Those that VeriCam registered, of one model or of all."""
+    with store.client(reading=True) as client:
+        found = client.search_model_versions("name LIKE 'vericam-%'")
+        names = {version.name for version in found}
+        if name is not None and name not in names:
+            known = f"It has {some(sorted(names))}." if names else "`vericam run` adds one."
+            raise VeriCamError(f"The registry has no model {name}. {known}")
+        models = {each: client.get_registered_model(each) for each in ({name} if name else names)}
+    versions = [_version(each, models[each.name]) for each in found if each.name in models]
+    return sorted(versions, key=lambda version: (version.name, version.number))
+
+
+def champion_of(store: Store, name: str) -> Version | None:
+    return next((v for v in list_versions(store, name) if CHAMPION in v.aliases), None)
+
+
+def crown(store: Store, version: Version, instead_of: Version | None) -> None:
+    with store.client() as client:
+        model = client.get_registered_model(version.name)
+        reigning = int(model.aliases.get(CHAMPION, 0))
+        if reigning != (instead_of.number if instead_of else 0):
+            raise VeriCamError(f"The champion of {version.name} has just changed. Try again.")
+        _set_champion(client, model, version.number, [*_former(model), reigning])
+
+
+def roll_back(store: Store, name: str) -> tuple[int, int]:
+    """Go back to the champion before. Returns the number of the deposed one, and of that one."""
+    existing = {version.number for version in list_versions(store, name)}
+    with store.client() as client:
+        model = client.get_registered_model(name)
+        reigning = int(model.aliases.get(CHAMPION, 0))
+        former = [number for number in _former(model) if number in existing - {reigning}]
+        if not former:
+            raise VeriCamError(f"{name} has no earlier champion to go back to.")
+        _set_champion(client, model, former[-1], former)
+        if reigning:
+            client.set_model_version_tag(name, str(reigning), VERDICT, "rolled back")
+    return reigning, former[-1]
+
+
+def _former(model: RegisteredModel) -> list[int]:
+    return list(json.loads(model.tags.get(_FORMER, "[]")))
+
+
+def _set_champion(
+    client: MlflowClient, model: RegisteredModel, number: int, former: list[int]
+) -> None:
+    # Readers of the list skip the present champion, so a stop between these calls loses nothing.
+    client.set_registered_model_tag(model.name, _FORMER, json.dumps(former[-_REMEMBERED:]))
+    client.set_registered_model_alias(model.name, CHAMPION, str(number))
+    if int(model.aliases.get(CHALLENGER, 0)) == number:
+        client.delete_registered_model_alias(model.name, CHALLENGER)
+
+
+def mark_challenger(store: Store, version: Version) -> None:
+    with store.client() as client:
+        client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
+
+
+def set_tags(store: Store, version: Version, tags: Mapping[str, str]) -> None:
+    with store.client() as client:
+        for key, value in tags.items():
+            client.set_model_version_tag(version.name, str(version.number), key, value)

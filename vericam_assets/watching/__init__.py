@@ -1,0 +1,1 @@
+"""Keep a folder's results current. Only `update.py` loads a network."""

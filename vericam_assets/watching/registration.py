@@ -1,0 +1,81 @@
+"""Add a watch or change one, refusing now what would otherwise fail unattended."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import absolute, existing_folder
+from vericam_assets.ledger.book import BUILT_IN, Ledger, SplitSettings
+from vericam_assets.ledger.folders import CURRENT, read_earlier
+from vericam_assets.ledger.splits import inherit_settings
+from vericam_assets.ledger.storage import LEDGER, read_summary, save_ledger
+from vericam_assets.locks import taking_turns
+from vericam_assets.watching.current import prepare, published
+from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
+
+
+def register(images: str, changes: Mapping[str, Any], extend: str | None = None) -> Watch:
+    """`changes` are fields of Watch. Those left out keep their earlier values, or the defaults."""
+    watch = Watch(existing_folder(images), absolute("out"))
+    with taking_turns(watches_folder() / "watches.lock", "another `vericam watch`"):
+        if watch.key in watch_keys():
+            watch = Watch.load(watch.key)
+        if changes.keys() & {"ratios", "folds"}:
+            watch = replace(watch, ratios=None, folds=None)
+        watch = replace(watch, **changes, active=True)
+        watch = replace(watch, out=absolute(watch.out), model=_usable_model(watch.model))
+        inherited = _inherited(watch, extend)
+        _check_split(watch, inherited)
+        _check_out(watch, inherited)
+        prepare(watch)
+        if inherited:
+            save_ledger(inherited, watch.folder / LEDGER)
+        watch.save()
+    return watch
+
+
+def _usable_model(model: str | None) -> str | None:
+    if model in (None, "", BUILT_IN):
+        return None
+    # These load torch, which a watch with the built-in model does not need yet.
+    from vericam_assets.discovery.transform import trained_model
+    from vericam_assets.tracking.registry import is_model_uri, resolve_model
+
+    assert model
+    trained_model(resolve_model(model).checkpoint)
+    return model if is_model_uri(model) else absolute(model)
+
+
+def _inherited(watch: Watch, extend: str | None) -> Ledger | None:
+    if extend and (watch.folder / LEDGER).exists():
+        raise VeriCamError(
+            f"{watch.images} has been watched before, and goes on from its own ledger in "
+            f"{watch.folder}. Leave out --extend."
+        )
+    return read_earlier(Path(extend)) if extend else None
+
+
+def _check_split(watch: Watch, inherited: Ledger | None) -> None:
+    wanted = SplitSettings(watch.ratios, watch.folds, watch.seed)
+    earlier = inherited.split if inherited else None
+    if (ledger := watch.folder / LEDGER).exists() and (stored := read_summary(ledger)["split"]):
+        earlier = SplitSettings(**stored)
+    inherit_settings(earlier, wanted)
+
+
+def _check_out(watch: Watch, inherited: Ledger | None) -> None:
+    for other in active_watches():
+        if other.out == watch.out and other.key != watch.key:
+            raise VeriCamError(f"{watch.out} is the --out of {other.images}. Choose another.")
+    ours = (
+        (watch.folder / LEDGER).exists()
+        and (shown := published(watch))
+        and shown.watch == watch.key
+    )
+    if (Path(watch.out, CURRENT, LEDGER)).exists() and not (ours or inherited):
+        raise VeriCamError(
+            f"{watch.out} holds the results of another watch. Choose another --out, or go on "
+            f"under their IDs with `--extend {watch.out}`."
+        )

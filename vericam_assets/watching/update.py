@@ -1,0 +1,159 @@
+"""Bring a watch up to date: the ledger first, then the results, then MLflow.
+
+Each step is whole or absent, and the next update takes up whichever are missing.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vericam_assets.datasets.frames import FrameChangedError
+from vericam_assets.discovery.collection import catalogue_of, require_scenes
+from vericam_assets.errors import VeriCamError
+from vericam_assets.home import file_memos
+from vericam_assets.ledger.book import Ledger, SplitSettings, now
+from vericam_assets.ledger.checks import run_checks
+from vericam_assets.ledger.extension import extend
+from vericam_assets.ledger.folders import CURRENT, read_earlier
+from vericam_assets.ledger.storage import LEDGER, load_ledger, save_ledger
+from vericam_assets.reports.results import write_results
+from vericam_assets.tracking.registry import resolve_model
+from vericam_assets.tracking.runs import RunLink, log_progress
+from vericam_assets.tracking.store import Store
+from vericam_assets.watching.attempts import UPDATE, Attempts
+from vericam_assets.watching.current import Published, published, replace_current, restate
+from vericam_assets.watching.listing import Listing, list_folder
+from vericam_assets.watching.status import emptied, model_stamp
+from vericam_assets.watching.watches import Watch
+
+log = logging.getLogger(__name__)
+
+# Files that vanish during an update start it again, with what is cached so far.
+_TRIES = 3
+_NO_INPUTS = {"recipe": "", "model_stamp": "", "fingerprint": "", "listed": 0.0}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ledger: Ledger
+    published: Published
+    changed: bool
+    run: RunLink
+
+
+def update_watch(
+    key: str, device: str, *, refit: bool = False, wait: bool = False
+) -> Outcome | None:
+    """None while the folder has had no image. With `wait`, fresh files get time to settle."""
+    with Attempts(Watch.load(key), UPDATE).attempt():
+        watch = Watch.load(key)
+        for _ in range(_TRIES - 1):
+            try:
+                return _update(watch, device, refit, wait)
+            except FrameChangedError as error:
+                log.info("%s", error)
+        return _update(watch, device, refit, wait)
+
+
+def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | None:
+    earlier = _load(watch)
+    if not (seen := _catalogue(watch, earlier, wait)):
+        return None
+    listing, catalogue = seen
+    # An alias is looked up once, so the whole update has one model however the alias moves.
+    model, stamp = model_stamp(watch)
+    named = resolve_model(model) if model else None
+    split = SplitSettings(watch.ratios, watch.folds, watch.seed)
+    ledger = extend(
+        earlier, watch.root, catalogue, named, device, split=split, mend=watch.mend, refit=refit
+    )
+    if ledger is not earlier:
+        save_ledger(ledger, watch.folder / LEDGER)
+    inputs = {
+        "recipe": watch.recipe,
+        "model_stamp": stamp,
+        "fingerprint": listing.fingerprint,
+        "listed": listing.started,
+    }
+    shown = _publish(watch, ledger, inputs)
+    return Outcome(ledger, shown, ledger is not earlier, _track(watch, ledger, shown))
+
+
+def correct_watch(watch: Watch, correction: Callable[[Ledger], Ledger]) -> Ledger:
+    with Attempts(watch, UPDATE).turn():
+        if not (earlier := _load(watch)).revision:
+            raise VeriCamError(f"{watch.images} has no cameras yet. Run `vericam update`.")
+        shown = published(watch)
+        save_ledger(ledger := correction(earlier.revised(now())), watch.folder / LEDGER)
+        # No inputs match those that are not known, so the sensor will update.
+        known = shown and shown.revision == earlier.revision
+        _publish(watch, ledger, {k: getattr(shown, k) for k in _NO_INPUTS} if known else _NO_INPUTS)
+    return ledger
+
+
+def _load(watch: Watch) -> Ledger:
+    file, shown = watch.folder / LEDGER, published(watch)
+    ledger = load_ledger(file) if file.exists() else Ledger(watch.root)
+    if shown and shown.watch == watch.key and shown.revision > ledger.revision:
+        # The home was restored from a backup. Going on from there would give out IDs again.
+        log.warning("The results in %s are ahead of the home, so they are taken up.", watch.out)
+        save_ledger(ledger := read_earlier(Path(watch.out, CURRENT)), file)
+    return ledger
+
+
+def _catalogue(watch: Watch, earlier: Ledger, wait: bool) -> tuple[Listing, pl.DataFrame] | None:
+    listing, settled, unsettled = list_folder(watch.root, watch.settle)
+    if wait and unsettled:
+        log.info("Giving %s new files %g s to settle.", f"{len(unsettled):,}", watch.settle)
+        time.sleep(watch.settle)
+        listing, settled, unsettled = list_folder(watch.root, watch.settle)
+    if earlier.revision and not (settled or unsettled):
+        raise VeriCamError(emptied(watch))
+    # A filed image that was only touched stays. One that is being overwritten waits.
+    touched = list(set(earlier.files["image"]).intersection(unsettled))
+    if not (settled or touched):
+        return None
+    catalogue = catalogue_of(watch.root, sorted(settled + touched), file_memos())
+    halfway = pl.col("image").is_in(touched) & pl.col("content").is_null()
+    return listing, require_scenes(watch.root, catalogue.filter(~halfway))
+
+
+def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
+    assert ledger.model
+    record = Published(
+        watch=watch.key,
+        revision=ledger.revision,
+        time=ledger.time,
+        model=ledger.model.name,
+        images=ledger.usable.height,
+        cameras=ledger.usable["camera"].n_unique(),
+        skipped=ledger.files["problem"].count(),
+        failed_checks={c.name: c.message for c in run_checks(ledger) if not c.passed},
+        **inputs,
+    )
+    if (shown := published(watch)) and replace(shown, **inputs) == record:
+        restate(watch, record)
+        return record
+
+    def write(folder: Path) -> Published:
+        write_results(ledger, folder)
+        return record
+
+    return replace_current(watch, write)
+
+
+def _track(watch: Watch, ledger: Ledger, shown: Published) -> RunLink:
+    assert ledger.model
+    counts = ledger.updates.filter(revision=ledger.revision).drop("revision", "time").sum()
+    metrics = {
+        **counts.row(0, named=True),
+        **{name: getattr(shown, name) for name in ("images", "cameras", "skipped")},
+        "failed_checks": len(shown.failed_checks),
+    }
+    params = {"model": ledger.model.name, "digest": ledger.model.digest, "folder": watch.images}
+    return log_progress(Store.current(), watch.key, params, ledger.revision, metrics)
