@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy discovery ablation speed
+.PHONY: install demo test test-full lint accuracy discovery watching ablation speed
 
 install: $(INSTALLED)
 
@@ -17,7 +17,7 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not system"
 
-# Needs Chromium on PATH.
+# Needs Chromium and PostgreSQL's programs.
 test-full: install
 	$(BIN)/pytest
 
@@ -32,6 +32,9 @@ accuracy: install
 
 discovery: install
 	$(BIN)/python benchmarks/discovery.py "$(VERICAM_REAL_DATA)"
+
+watching: install
+	$(BIN)/python benchmarks/watching.py "$(VERICAM_REAL_DATA)/nyc-2020"
 
 ablation: install
 	$(BIN)/python benchmarks/ablation.py "$(VERICAM_REAL_DATA)/nyc-2020"

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from vericam_assets.datasets.demo import generate_dataset
-from vericam_assets_tests.support import TINY_GRID, TINY_POOLED
+from vericam_assets.watching.watches import watches_folder
+from vericam_assets_tests.support import TINY_GRID, TINY_POOLED, Feed, draw_streets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -56,3 +57,16 @@ def real_data():
     if not (folder := os.environ.get("VERICAM_REAL_DATA")):
         pytest.skip("VERICAM_REAL_DATA does not name a folder of real camera images")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def deliveries(tmp_path_factory):
+    source = tmp_path_factory.mktemp("deliveries")
+    return source, draw_streets(source, [12] * 8)
+
+
+@pytest.fixture
+def feed(deliveries, tmp_path):
+    """Eight cameras with twelve frames each to deliver. The home starts with no watch."""
+    shutil.rmtree(watches_folder())
+    return Feed(*deliveries, tmp_path)

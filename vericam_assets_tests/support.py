@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import io
+import shutil
 import socket
 import sys
 import time
@@ -143,3 +144,35 @@ def made_up_survey(sizes, root=Path(), links=(), daylight=None):
     return Survey(
         root, "made up", 0.25, 256, catalogue, vectors, found.with_row_index("row"), pairs
     )
+
+
+class Feed:
+    """A folder into which cameras deliver generated frames, and a folder for its results."""
+
+    def __init__(self, source, truth, folder):
+        self.truth, self._source, self._waiting = truth, source, list(truth)
+        self.images, self.out = folder / "feed", folder / "results"
+        self.images.mkdir(parents=True)
+
+    def deliver(self, cameras, each):
+        names = [
+            name
+            for camera in cameras
+            for name in [name for name in self._waiting if self.truth[name] == camera][:each]
+        ]
+        for name in names:
+            shutil.copyfile(self._source / name, self.images / name)
+            self._waiting.remove(name)
+        return names
+
+    def column(self, table="cameras", column="camera", folder="current"):
+        if not (file := self.out / folder / f"{table}.parquet").exists():
+            return {}
+        return dict(pl.read_parquet(file)["image", column].rows())
+
+    def is_right(self, folder="current"):
+        """Whether every image is filed, with one ID for each true camera."""
+        found = self.column(folder=folder)
+        pairs = {(self.truth[name], camera) for name, camera in found.items()}
+        whole = found.keys() == {path.name for path in self.images.iterdir()} & self.truth.keys()
+        return whole and len(pairs) == len(dict(pairs)) == len(set(found.values()))

@@ -5,19 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from scipy import sparse
 
-from vericam_assets.clustering.graph import Labels
 from vericam_assets.datasets.labels import SPLITS
 from vericam_assets.errors import VeriCamError, some
 from vericam_assets.ledger.book import Event, Ledger, SplitSettings
 from vericam_assets.splitting import fair
 from vericam_assets.splitting.search import FREE, place_groups
-
-# A new camera with more chance than this of being a known one goes where that is, whatever the
-# shares. Many such are merged later, and a published image cannot be taken back.
-_FOLLOWS_ABOVE = 0.05
 
 
 def homes(ledger: Ledger) -> pl.DataFrame:
@@ -111,7 +104,6 @@ def extend_split(ledger: Ledger, settings: SplitSettings) -> Ledger:
     sizes = np.bincount(groups, present)
     traits = fair.group_traits(pieces.filter(present), groups[present])
     traits = np.pad(traits, ((0, len(sizes) - len(traits)), (0, 0)))
-    fixed = _follow_likely(fixed, links)
     shares = np.array(list(plan.shares.values()))
     placed = place_groups(sizes, traits, links, shares, plan.stakes, settings.seed, fixed)
     homes_now = pieces.select("camera", home=pl.Series(names)[placed[groups]]).unique("camera")
@@ -131,16 +123,6 @@ def _pieces(ledger: Ledger) -> pl.DataFrame:
         .unique(["view", "camera"], keep="first", maintain_order=True)
     )
     return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
-
-
-def _follow_likely(fixed: Labels, links: sparse.csr_array) -> Labels:
-    """Fix each free group that is probably a piece of a placed one."""
-    followed = fixed.copy()
-    if len(placed := np.flatnonzero(fixed != FREE)):
-        chances = links[:, placed]
-        likely: NDArray = (fixed == FREE) & (chances.max(axis=1).toarray() > _FOLLOWS_ABOVE)
-        followed[likely] = fixed[placed[chances.argmax(axis=1)]][likely]
-    return followed
 
 
 def current_split(ledger: Ledger) -> fair.FairSplit:

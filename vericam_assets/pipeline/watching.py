@@ -7,12 +7,13 @@ import dagster as dg
 from pydantic import Field
 
 from vericam_assets.ledger import checks
+from vericam_assets.ledger.book import Ledger
 from vericam_assets.ledger.folders import CURRENT
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.partitions import WATCHES
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.watching.registration import register
-from vericam_assets.watching.update import update_watch
+from vericam_assets.watching.update import Outcome, update_watch
 from vericam_assets.watching.watches import Watch, unwatch
 
 LEDGER_ASSET, RESULTS_ASSET = "camera_ledger", "current_results"
@@ -49,9 +50,23 @@ def watched_folder(
 ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
     """One step under one lock, so that two runs cannot interleave."""
     outcome = update_watch(context.partition_key, compute.device, **config.model_dump())
-    if outcome is None:
+    if outcome:
+        yield from _materialisations(outcome)
+    else:
         context.log.info("The folder has no settled image yet.")
-        return
+    for check in checks.run_checks(outcome.ledger if outcome else Ledger(Path())):
+        serious = check.name == checks.LEAK
+        yield dg.AssetCheckResult(
+            asset_key=RESULTS_ASSET,
+            check_name=check.name,
+            passed=check.passed,
+            severity=dg.AssetCheckSeverity.ERROR if serious else dg.AssetCheckSeverity.WARN,
+            description=check.message,
+            metadata={"cameras": dg.MetadataValue.json(check.cameras)} if check.cameras else {},
+        )
+
+
+def _materialisations(outcome: Outcome) -> Iterator[dg.MaterializeResult]:
     ledger, shown = outcome.ledger, outcome.published
     revision = dg.DataVersion(str(ledger.revision))
     latest = {"revision": ledger.revision if outcome.changed else -1}
@@ -79,16 +94,6 @@ def watched_folder(
             "folder": dg.MetadataValue.path(Path(Watch.load(shown.watch).out, CURRENT)),
         },
     )
-    for check in checks.run_checks(ledger):
-        serious = check.name == checks.LEAK
-        yield dg.AssetCheckResult(
-            asset_key=RESULTS_ASSET,
-            check_name=check.name,
-            passed=check.passed,
-            severity=dg.AssetCheckSeverity.ERROR if serious else dg.AssetCheckSeverity.WARN,
-            description=check.message,
-            metadata={"cameras": dg.MetadataValue.json(check.cameras)} if check.cameras else {},
-        )
 
 
 update = dg.define_asset_job(

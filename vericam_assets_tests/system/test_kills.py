@@ -1,9 +1,23 @@
+import resource
 import signal
 import subprocess
+import time
 
+import numpy as np
+import polars as pl
 import pytest
 
-from vericam_assets_tests.support import VERICAM, free_port, scores_in, vericam, wait_for
+from vericam_assets.ledger.storage import LEDGER, load_ledger
+from vericam_assets.watching.watches import find_watches
+from vericam_assets_tests.support import (
+    VERICAM,
+    Feed,
+    free_port,
+    scores_in,
+    snapshot,
+    vericam,
+    wait_for,
+)
 
 pytestmark = pytest.mark.system
 
@@ -49,3 +63,76 @@ def test_two_runs_at_once_in_a_new_home_train_once(streets, presets, tmp_path, f
 def test_an_unreachable_mlflow_server_is_named(streets, fresh_home, monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{free_port()}")
     assert f"MLflow at {uri} failed" in vericam("run", streets, "--out", tmp_path, fails=True)
+
+
+def test_twenty_kills_lose_nothing_and_change_nothing(
+    fresh_home, feed, deliveries, tmp_path, monkeypatch
+):
+    def deliver(folder, batch):
+        """Each batch adds a camera or two, and from the third on the oldest frames go."""
+        folder.deliver(range(4 + batch), 2)
+        if batch > 1:
+            for name in sorted(folder.column())[:4]:
+                (folder.images / name).unlink()
+
+    def start_update():
+        """Returns once the work has begun, as a kill among the imports would prove nothing."""
+        record = find_watches(None)[0].folder / "update-attempt.json"
+        record.unlink(missing_ok=True)
+        process = subprocess.Popen([*VERICAM, "update"], stdout=subprocess.DEVNULL)
+        while not record.exists() and process.poll() is None:
+            time.sleep(0.01)
+        return process, record
+
+    def results(folder):
+        tables = ("cameras", "splits", "events")
+        read = [pl.read_parquet(folder.out / "current" / f"{name}.parquet") for name in tables]
+        return [table.drop("time", "confidence", strict=False).rows() for table in read]
+
+    vericam("watch", feed.images, "--out", feed.out, "--settle", 0)
+    expected, seconds = [], []
+    for batch in range(5):
+        deliver(feed, batch)
+        process, record = start_update()
+        begun = time.time()
+        assert process.wait(600) == 0
+        seconds.append(record.stat().st_mtime - begun)
+        expected.append(results(feed))
+
+    monkeypatch.setenv("VERICAM_HOME", str(tmp_path / "disturbed"))
+    other, rng, kills = Feed(*deliveries, tmp_path / "other"), np.random.default_rng(0), 0
+    vericam("watch", other.images, "--out", other.out, "--settle", 0)
+    for batch in range(5):
+        deliver(other, batch)
+        while kills < 4 * (batch + 1):
+            process, _ = start_update()
+            # Work that was cached before a kill is not done again, so the moments come earlier.
+            time.sleep(rng.uniform(0, seconds[batch]) * rng.choice([0.3, 1]))
+            process.kill()
+            kills += process.wait() == -signal.SIGKILL
+            if batch or (other.out / "current").exists():
+                assert results(other) in expected[max(batch - 1, 0) : batch + 1]
+                assert load_ledger(other.out / "current" / LEDGER).revision in (batch, batch + 1)
+        assert start_update()[0].wait(600) == 0
+        assert results(other) == expected[batch]
+    assert '"ok": true' in vericam("status", "--json")
+
+
+@pytest.mark.parametrize("limit", [200_000, 2_000_000])
+def test_writes_that_the_system_refuses_leave_the_results_whole(fresh_home, feed, limit):
+    feed.deliver(range(5), 3)
+    vericam("watch", feed.images, "--out", feed.out, "--settle", 0)
+    vericam("update")
+    before = snapshot(feed.out / "current")
+    feed.deliver([0, 5], 2)
+    refused = subprocess.run(
+        [*VERICAM, "update"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert (refused.returncode, "Traceback" in refused.stderr) == (1, False), refused.stderr
+    assert snapshot(feed.out / "current") == before
+    vericam("update")
+    assert feed.is_right()
