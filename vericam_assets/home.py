@@ -44,10 +44,6 @@ def mlflow_port() -> int:
     return int(_number("VERICAM_MLFLOW_PORT", 5001, highest=65535))
 
 
-def retraining_cron() -> str:
-    return os.environ.get("VERICAM_RETRAIN_CRON") or "0 3 * * *"
-
-
 def _number(variable: str, default: float, highest: float) -> float:
     text = os.environ.get(variable) or default
     try:

@@ -170,13 +170,22 @@ def ui() -> None:
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
-def gc(dry_run: bool) -> None:
+@click.option(
+    "--runs-older-than",
+    metavar="DAYS",
+    type=click.FloatRange(0, 1e5),
+    help="Also delete Dagster's history of such updates.",
+)
+def gc(dry_run: bool, runs_older_than: float | None) -> None:
     """Free caches and superseded results."""
     common.log.info("State: %s", home())
-    from vericam_assets.pipeline.cleaning import collect_garbage
+    from vericam_assets.pipeline.cleaning import collect_garbage, forget_updates
 
     for kind, size in collect_garbage(dry_run=dry_run).items():
         click.echo(f"{'Would free' if dry_run else 'Freed'} {size / 1e6:,.1f} MB of {kind}.")
+    if runs_older_than is not None:
+        count = forget_updates(runs_older_than, dry_run=dry_run)
+        click.echo(f"{'Would delete' if dry_run else 'Deleted'} {count:,} runs.")
 
 
 COMMANDS = (watch, unwatch, update, retrain, status, serve, ui, gc)

@@ -93,7 +93,7 @@ class ModelNote:
     description: str
     resolution: float
     layout_dimensions: int
-    # The size of the collection when the model was first used on it.
+    # The pictures, and the cameras with more than one, when the model was first used.
     images: int
     cameras: int
 

@@ -1,16 +1,19 @@
 """The ledger in a folder of results."""
 
+import logging
 from pathlib import Path
 
 import polars as pl
 
 from vericam_assets.datasets.labels import SPLITS
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import read_json
+from vericam_assets.files import content_digest, read_bytes, read_json, replacing
 from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.splits import adopt_split, inherit_settings
 from vericam_assets.ledger.storage import LEDGER, load_ledger, read_summary
 from vericam_assets.splitting.fair import SplitPlan
+
+log = logging.getLogger(__name__)
 
 # In a watch's output: a link, and the folder into which it points.
 CURRENT, REVISIONS = "current", ".revisions"
@@ -46,13 +49,17 @@ def planned(wanted: SplitSettings, extend: Path | None) -> SplitPlan:
     return (inherit_settings(earlier, wanted) or wanted).plan
 
 
-def protect_corrections(out: Path, extend: Path | None) -> None:
-    """Results can be made again, but a user's corrections cannot."""
-    if not (out / LEDGER).is_file() or (extend and results_folder(extend) == out.resolve()):
+def set_aside_history(out: Path, extend: Path | None) -> None:
+    """Copy the ledger in `out` if a run is about to replace IDs or corrections that it lacks."""
+    if not (ledger := out / LEDGER).is_file():
         return
-    carried = read_summary(results_folder(extend) / LEDGER)["corrections"] if extend else 0
-    if read_summary(out / LEDGER)["corrections"] > carried:
-        raise VeriCamError(
-            f"{out} holds corrections, which this would lose. Add `--extend {out}` to keep them, "
-            "or choose another --out."
-        )
+    held = read_summary(ledger)
+    if extend:
+        lost = held["corrections"] > read_summary(results_folder(extend) / LEDGER)["corrections"]
+    else:
+        lost = held["revision"] > 1
+    if lost:
+        kept = out / "replaced" / content_digest(data := read_bytes(ledger))[:8]
+        with replacing(kept / LEDGER, durable=True) as draft:
+            draft.write_bytes(data)
+        log.warning("This does not go on from %s. To do that later: --extend %s", ledger, kept)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import polars as pl
+
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.discovery import transform
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # The built-in model is fitted again when its collection has grown by this factor.
 GROWTH = 1.5
+_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,24 @@ def is_other_model(ledger: Ledger, named: Named | None) -> bool:
     return named.digest != ledger.model.digest if named else ledger.model.name != BUILT_IN
 
 
-def is_outgrown(ledger: Ledger, arrivals: int) -> bool:
-    """While the sample has room, more images improve the fit. After that, more cameras do."""
-    if not (arrivals and ledger.model and ledger.model.name == BUILT_IN):
+def has_more_images(ledger: Ledger, arrivals: int) -> bool:
+    """Whether the built-in model's sample, which still had room, could now be much larger."""
+    if not (ledger.model and ledger.model.name == BUILT_IN):
         return False
-    if ledger.model.images < transform.SAMPLE:
-        return ledger.images.height + arrivals >= GROWTH * ledger.model.images
-    return ledger.images["camera"].n_unique() >= GROWTH * ledger.model.cameras
+    fitted = ledger.model.images
+    return fitted < transform.SAMPLE and ledger.images.height + arrivals >= GROWTH * fitted
+
+
+def has_more_cameras(ledger: Ledger) -> bool:
+    """Whether many cameras have come since the built-in model was fitted. Strays do not count."""
+    if not (ledger.model and ledger.model.name == BUILT_IN):
+        return False
+    fitted = ledger.model.cameras
+    return count_cameras(ledger.images) >= max(GROWTH * fitted, fitted + _FEW)
+
+
+def count_cameras(images: pl.DataFrame) -> int:
+    return images.filter(pl.col("camera").is_duplicated())["camera"].n_unique()
 
 
 def identity(named: Named | None, stored: bytes) -> tuple[str, str]:

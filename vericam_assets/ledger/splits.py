@@ -131,4 +131,4 @@ def current_split(ledger: Ledger) -> fair.FairSplit:
     partition = pl.col("partition").cast(pl.String if plan.column == "split" else pl.Int64)
     placed = ledger.images.select("content", partition.alias(plan.column))
     images = fair.with_labels(survey.images, ledger.given).join(placed, on="content")
-    return fair.judge_split(survey, plan, images, ledger.given)
+    return replace(fair.judge_split(survey, plan, images, ledger.given), lasting=True)

@@ -56,7 +56,7 @@ def open_ledger(
         survey.root,
         revision=1,
         numbered=survey.found["camera"].n_unique(),
-        model=ModelNote(name, digest, *settings, found.height, found["camera"].n_unique()),
+        model=ModelNote(name, digest, *settings, found.height, models.count_cameras(found)),
         transform=stored,
         files=conform("files", survey.catalogue),
         witnesses=conform("witnesses", found.with_columns(reference=None)),
@@ -97,7 +97,7 @@ def update_ledger(
     frames, pins = _frames(ledger), _pins(ledger)
     known = set(ledger.images["content"])
     arrivals = [content for content in frames if content not in known]
-    renew = models.is_other_model(ledger, named) or models.is_outgrown(ledger, len(arrivals))
+    renew = models.is_other_model(ledger, named) or models.has_more_images(ledger, len(arrivals))
     renew |= refit and not named
     repinned = pins != dict(ledger.images.filter("pinned")["content", "camera"].rows())
     same = ledger.files.equals(earlier.files) and ledger.labels.equals(earlier.labels)
@@ -120,8 +120,13 @@ def update_ledger(
     elif renew or repinned:
         ledger = _file(ledger, pins, frames)
     if renew and ledger.model:
-        cameras = ledger.images["camera"].n_unique()
+        cameras = models.count_cameras(ledger.images)
         ledger = replace(ledger, model=replace(ledger.model, cameras=cameras))
+    elif arrivals and models.has_more_cameras(ledger):
+        # The model that found them knew too few, so none of what it did is kept.
+        return update_ledger(
+            earlier, root, catalogue, named, time=time, device=device, labels=labels, refit=True
+        )
     ledger = ledger.with_events(*_replacements(earlier, ledger))
     return _with_counts(earlier, ledger, embedded + len(waiting))
 

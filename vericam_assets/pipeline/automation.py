@@ -4,11 +4,12 @@ import json
 import math
 import time
 from contextlib import suppress
+from typing import Any
 
 import dagster as dg
 
 from vericam_assets.errors import VeriCamError
-from vericam_assets.home import retraining_cron
+from vericam_assets.pipeline.instance import retraining_cron
 from vericam_assets.pipeline.partitions import WATCHES
 from vericam_assets.pipeline.retraining import RETRAINING_TAG, is_due, retrain
 from vericam_assets.pipeline.watching import update
@@ -18,6 +19,7 @@ from vericam_assets.watching.watches import Watch, watch_keys
 
 WATCH_TAG = "vericam/watch"
 _TICK_SECONDS = 10
+_LOGGING: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 # A failed update is tried again after this long, and twice as long each time up to the limit.
 _FIRST_RETRY, _LONGEST_RETRY = 20, 900
 # While files keep coming, an update waits for a lull, but only for so many times their settling.
@@ -103,7 +105,9 @@ def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         if launch := next_launch(status, launches.get(key), time.time()):
             launches[key] = launch
             # No run key: Dagster would drop the retry of a run that failed.
-            requests.append(dg.RunRequest(partition_key=key, tags={WATCH_TAG: key}))
+            requests.append(
+                dg.RunRequest(run_config=_LOGGING, partition_key=key, tags={WATCH_TAG: key})
+            )
     if requests:
         return dg.SensorResult(requests, cursor=json.dumps(launches))
     return dg.SensorResult(skip_reason="Nothing to launch.", cursor=json.dumps(launches))
@@ -130,5 +134,5 @@ def changed_labels(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest]
             due = True
         if due:
             config = {"ops": {"train_and_challenge": {"config": {"watch": key}}}}
-            requests.append(dg.RunRequest(key, config, tags={WATCH_TAG: key}))
+            requests.append(dg.RunRequest(key, config | _LOGGING, tags={WATCH_TAG: key}))
     return requests or dg.SkipReason("No labelled data has changed.")

@@ -5,12 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import dagster as dg
 from filelock import FileLock, Timeout
 
 from vericam_assets.datasets.inspection import memo_file
 from vericam_assets.home import file_memos, home
+from vericam_assets.pipeline.instance import open_instance
 from vericam_assets.pipeline.storage import locations_in_use
 from vericam_assets.watching.watches import active_watches
 
@@ -68,3 +71,17 @@ def _superseded() -> list[Path]:
     folders = [path for path in home().glob("assets/*/*") if path.is_dir() and path not in in_use]
     results = [f for f in folders if not f.suffix and _is_older(f, _SUPERSEDED_SECONDS)]
     return [folder for folder in folders if folder.suffix == ".draft"] + results
+
+
+def forget_updates(days: float, *, dry_run: bool) -> int:
+    """Delete Dagster's record of the watches' older updates. Returns how many there were."""
+    old = dg.RunsFilter(
+        job_name="update",
+        statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE],
+        updated_before=datetime.now(UTC) - timedelta(days=days),
+    )
+    with open_instance() as instance:
+        runs = instance.get_run_ids(old)
+        for run in () if dry_run else runs:
+            instance.delete_run(run)
+    return len(runs)

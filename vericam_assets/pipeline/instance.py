@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
+from vericam_assets.errors import VeriCamError
 from vericam_assets.files import write_text
 from vericam_assets.home import home
 from vericam_assets.pipeline.failures import plain_errors
@@ -39,3 +40,12 @@ def open_instance() -> dg.DagsterInstance:
         instance = dg.DagsterInstance.local_temp(str(folder), overrides=_TERMINAL)
         instance.get_runs_count()
     return instance
+
+
+def retraining_cron() -> str:
+    cron = os.environ.get("VERICAM_RETRAIN_CRON") or "0 3 * * *"
+    try:
+        dg.ScheduleDefinition(job_name="retrain", cron_schedule=cron)
+    except dg.DagsterInvalidDefinitionError as error:
+        raise VeriCamError(f"VERICAM_RETRAIN_CRON is not a cron schedule: {cron!r}.") from error
+    return cron

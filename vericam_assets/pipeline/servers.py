@@ -8,17 +8,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dagster._utils.schedules import is_valid_cron_string
 from filelock import FileLock, Timeout
 
 from vericam_assets import tether
 from vericam_assets.errors import VeriCamError
-from vericam_assets.home import LOOPBACK, dagster_port, home, mlflow_port, retraining_cron
-from vericam_assets.pipeline.instance import dagster_home, open_instance
+from vericam_assets.home import LOOPBACK, dagster_port, home, mlflow_port
+from vericam_assets.pipeline.instance import dagster_home, open_instance, retraining_cron
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.status import heartbeat
 
@@ -36,8 +35,9 @@ class _Server:
     arguments: Sequence[str]
 
     @property
-    def log_file(self) -> Path:
-        return home() / "logs" / f"{self.name.lower()}.log"
+    def log_file(self) -> Path | None:
+        """The daemon alone writes to our own output, which a service manager rotates."""
+        return home() / "logs" / f"{self.name.lower()}.log" if self.port else None
 
     @property
     def is_up(self) -> bool:
@@ -47,7 +47,9 @@ class _Server:
 def _choose_servers(store: Store, *, with_ui: bool, with_daemon: bool) -> list[_Server]:
     code = ["-m", "vericam_assets.definitions"]
     if not with_ui:
-        return [_Server("Daemon", None, ["dagster._daemon", "run", *code])]
+        return [
+            _Server("Daemon", None, ["dagster._daemon", "run", "--log-level", "warning", *code])
+        ]
     program = ["dagster", "dev"] if with_daemon else ["dagster_webserver"]
     servers = [_Server("Dagster", dagster_port(), [*program, *code])]
     if not store.is_server:
@@ -65,8 +67,7 @@ def _choose_servers(store: Store, *, with_ui: bool, with_daemon: bool) -> list[_
 
 def run_servers(*, with_ui: bool) -> None:
     """Run until Ctrl-C, SIGTERM or a closed terminal, or until a server dies."""
-    if not is_valid_cron_string(retraining_cron()):
-        raise VeriCamError(f"VERICAM_RETRAIN_CRON is not a cron schedule: {retraining_cron()!r}.")
+    retraining_cron()
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(home() / "daemon.lock", timeout=0))
@@ -99,13 +100,16 @@ def _run(*, with_ui: bool, with_daemon: bool) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        log.info("Starting. Logs are in %s", home() / "logs")
+        log.info("Starting.%s", f" Logs are in {home() / 'logs'}" if with_ui else "")
         running = [
             (server, stack.enter_context(_started(server, environment))) for server in servers
         ]
         deadline = time.monotonic() + _START_SECONDS
         while waiting := [server for server in servers if not server.is_up]:
             if time.monotonic() > deadline:
+                if not with_ui:
+                    log.warning("The sensor has not run. Is it switched off in the Dagster UI?")
+                    break
                 raise VeriCamError(f"{waiting[0].name} did not start. See {waiting[0].log_file}.")
             _watch(running)
         if with_ui:
@@ -129,15 +133,15 @@ def _interrupt(*_: object) -> None:
 def _watch(running: Sequence[tuple[_Server, subprocess.Popen[bytes]]]) -> None:
     for server, process in running:
         if process.poll() is not None:
-            raise VeriCamError(f"{server.name} stopped unexpectedly. See {server.log_file}.")
+            raise VeriCamError(f"{server.name} stopped. See {server.log_file or 'above'}.")
     time.sleep(0.5)
 
 
 @contextmanager
 def _started(server: _Server, environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    server.log_file.parent.mkdir(exist_ok=True)
+    (home() / "logs").mkdir(exist_ok=True)
     address = ["--host", LOOPBACK, "--port", str(server.port)] if server.port else []
-    with server.log_file.open("wb") as output:
+    with server.log_file.open("wb") if server.log_file else nullcontext() as output:
         process = subprocess.Popen(
             [sys.executable, "-m", tether.__name__, *server.arguments, *address],
             stdin=subprocess.PIPE,

@@ -51,10 +51,14 @@ def watched_folder(
     """One step under one lock, so that two runs cannot interleave."""
     outcome = update_watch(context.partition_key, compute.device, **config.model_dump())
     if outcome:
+        shown = outcome.published
+        context.log.info(f"{shown.watch}: {shown.images:,} images from {shown.cameras:,} cameras.")
         yield from _materialisations(outcome)
     else:
         context.log.info("The folder has no settled image yet.")
     for check in checks.run_checks(outcome.ledger if outcome else Ledger(Path())):
+        if not check.passed:
+            context.log.warning(check.message)
         serious = check.name == checks.LEAK
         yield dg.AssetCheckResult(
             asset_key=RESULTS_ASSET,
@@ -126,7 +130,7 @@ def register_watch(context: dg.OpExecutionContext, config: WatchConfig) -> None:
     context.log.info(f"Added the partition {watch.key}. The sensor keeps it current.")
 
 
-_EXAMPLE = {"images": "/path/to/images", "out": "results"}
+_EXAMPLE = {"images": "/path/to/images", "out": "/path/to/results"}
 
 
 @dg.job(config={"ops": {"register_watch": {"config": _EXAMPLE}}})

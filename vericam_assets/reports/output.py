@@ -9,7 +9,7 @@ from pathlib import Path
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest, replacing
 from vericam_assets.home import home
-from vericam_assets.ledger.folders import protect_corrections
+from vericam_assets.ledger.folders import set_aside_history
 from vericam_assets.ledger.storage import LEDGER
 from vericam_assets.locks import taking_turns
 
@@ -33,7 +33,7 @@ def holding(out: Path, extend: Path | None) -> Iterator[None]:
     """Commands that read a folder's ledger and then replace it take turns."""
     (locks := home() / "locks").mkdir(exist_ok=True)
     with taking_turns(locks / f"{digest(str(out.resolve()))}.lock", f"another command on {out}"):
-        protect_corrections(out, extend)
+        set_aside_history(out, extend)
         yield
 
 

@@ -75,6 +75,8 @@ class FairSplit:
     leaks: dict[str | int, Leak]
     # Images in no partition, and labels without an image: `image`, `reason`.
     skipped: pl.DataFrame
+    # Whether it extends an earlier split.
+    lasting: bool = False
 
     @property
     def table(self) -> pl.DataFrame:
@@ -93,9 +95,10 @@ class FairSplit:
         absent = self.skipped.filter(reason=MISSING)["image"]
         lost = [f"The labels name images that are missing: {some(absent)}."] if len(absent) else []
         largest = self.images["camera"].value_counts(sort=True)["count"][0] / self.images.height
+        also = "published images stay put, " if self.lasting else ""
         return lost + [
-            f"{self.title(name)} has {actual:.1%} of the images, not {share:.0%}, because cameras "
-            f"stay whole and the largest holds {largest:.0%}."
+            f"{self.title(name)} has {actual:.1%} of the images, not {share:.0%}, because {also}"
+            f"cameras stay whole and the largest holds {largest:.0%}."
             for name, share in self.plan.shares.items()
             if abs((actual := self.part(name).height / self.images.height) - share) > TOLERANCE
         ]

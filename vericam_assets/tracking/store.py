@@ -73,7 +73,7 @@ class Store:
                     yield mlflow.MlflowClient(self.uri, self.uri)
                 finally:
                     mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
-        except (MlflowException, DBAPIError, ModuleNotFoundError) as error:
+        except (MlflowException, DBAPIError) as error:
             said = str(getattr(error, "orig", error)).strip().replace(self.uri, self.public_uri)
             raise VeriCamError(f"MLflow at {self.public_uri} failed: {said}") from error
 
@@ -81,4 +81,8 @@ class Store:
         """MLflow would spend 100 seconds on a database that is down, and for ever on a mute one."""
         if self.uri.startswith("postgresql"):
             options = {"connect_timeout": _CONNECT_SECONDS}
-            create_engine(self.uri, poolclass=NullPool, connect_args=options).connect().close()
+            try:
+                engine = create_engine(self.uri, poolclass=NullPool, connect_args=options)
+            except ModuleNotFoundError as error:
+                raise VeriCamError("PostgreSQL needs VeriCam's `postgres` extra.") from error
+            engine.connect().close()

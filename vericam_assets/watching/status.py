@@ -101,7 +101,7 @@ class Status:
         if failure := self.problem or self.error or self.retraining_error:
             return FAILING, failure
         listed = self.listing.ended if self.listing else self.watch.registered
-        if time.time() - listed > self.watch.stale_after:
+        if time.time() - listed > max(self.watch.stale_after, _SILENT_SECONDS):
             return STALE, f"Listing {self.watch.images} has not ended. Is its drive answering?"
         if behind := self.wanted or not self.listing or self.listing.unsettled:
             if not (self.running or sensor_is_alive()):

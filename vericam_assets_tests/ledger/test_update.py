@@ -85,6 +85,16 @@ def test_growth_refits_the_built_in_model_under_the_same_ids(world, town):
     assert before.items() <= dict(world.ledger.usable["image", "camera"].rows()).items()
 
 
+def test_many_new_cameras_refit_it_in_the_update_that_finds_them(world, town):
+    for look in "vwxyz":
+        world.add(look, 2)
+    world.update()
+    assert (len(world.events("refitted")), len(world.events("opened"))) == (1, 5)
+    new = world.add("a", 1)
+    world.update()
+    assert world.embedded == new
+
+
 def test_a_file_overwritten_by_another_camera_is_recorded(world, town):
     (other,), name = world.add("b", 1), town["a"][0]
     (world.root / other).replace(world.root / name)

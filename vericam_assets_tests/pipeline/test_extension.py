@@ -3,8 +3,6 @@
 import os
 import shutil
 
-import pytest
-
 import vericam_assets
 from vericam_assets.home import home
 from vericam_assets.pipeline.storage import locations_in_use
@@ -40,9 +38,6 @@ def test_corrections_outlive_an_extension_and_are_not_overwritten(feed, tmp_path
     vericam("cameras", "rename", feed.column(folder=".")[name], "gate", "--out", feed.out)
     (later,) = feed.deliver([0], 1)
     before = snapshot(feed.out)
-    assert "holds corrections" in vericam("discover", feed.images, "--out", feed.out, fails=True)
-    with pytest.raises(vericam_assets.VeriCamError, match="holds corrections"):
-        vericam_assets.split(feed.images, out=feed.out)
 
     moved = shutil.copytree(feed.images, tmp_path / "moved")
     assert "Embedded 1 images" in vericam(
@@ -52,6 +47,11 @@ def test_corrections_outlive_an_extension_and_are_not_overwritten(feed, tmp_path
     assert set(table.filter(camera="gate")["image"]) >= {name, later}
     assert table["split"].n_unique() == 3
     assert snapshot(feed.out) == before
+
+    assert "--extend" in vericam("discover", feed.images, "--out", feed.out)
+    assert "gate" not in feed.column(folder=".").values()
+    (kept,) = (feed.out / "replaced").iterdir()
+    assert "gate" in vericam_assets.discover(feed.images, extend=kept).cameras["camera"]
 
 
 def test_gc_frees_caches_and_old_results_and_the_rest_still_works(feed, fresh_home):
@@ -76,3 +76,13 @@ def test_gc_frees_caches_and_old_results_and_the_rest_still_works(feed, fresh_ho
     )
     vericam("discover", feed.images, "--out", feed.out)
     assert snapshot(feed.out) == results
+
+
+def test_gc_spares_a_watch_and_forgets_its_runs_only_when_asked(fresh_home, feed):
+    feed.deliver(range(3), 2)
+    vericam("watch", feed.images, "--out", feed.out, "--settle", 0)
+    vericam("update")
+    before = snapshot(home() / "watches"), snapshot(home() / "cache" / "files")
+    for days, said in ((1, "Deleted 0"), (0, "Deleted 1"), (0, "Deleted 0")):
+        assert said in vericam("gc", "--runs-older-than", days)
+    assert (snapshot(home() / "watches"), snapshot(home() / "cache" / "files")) == before

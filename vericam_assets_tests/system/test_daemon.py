@@ -125,7 +125,7 @@ def postgres():
         try:
             for name in ("dagster", "mlflow"):
                 run("createdb", "-h", "127.0.0.1", "-p", port, "-U", "vericam", name)
-            yield f"postgresql+psycopg2://vericam:secret@127.0.0.1:{port}"
+            yield f"postgresql://vericam:secret@127.0.0.1:{port}"
         finally:
             run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
@@ -204,7 +204,7 @@ def test_it_retrains_and_watches_on_postgresql_and_an_mlflow_server(
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{postgres}/mlflow")
     assert f"{model}/1 @champion" in command("models").stdout
-    down = f"postgresql+psycopg2://vericam:secret@127.0.0.1:{free_port()}/absent"
+    down = f"postgresql://vericam:secret@127.0.0.1:{free_port()}/absent"
     for variable, arguments in (
         ("MLFLOW_TRACKING_URI", "models"),
         ("DAGSTER_POSTGRES_URL", "update"),

@@ -1,4 +1,6 @@
+import json
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -8,7 +10,7 @@ import polars as pl
 import pytest
 
 from vericam_assets.ledger.storage import LEDGER, load_ledger
-from vericam_assets.watching.watches import find_watches
+from vericam_assets.watching.watches import find_watches, watches_folder
 from vericam_assets_tests.support import (
     VERICAM,
     Feed,
@@ -105,11 +107,22 @@ def test_twenty_kills_lose_nothing_and_change_nothing(
     for batch in range(5):
         deliver(other, batch)
         while kills < 4 * (batch + 1):
-            process, _ = start_update()
-            # Work that was cached before a kill is not done again, so the moments come earlier.
-            time.sleep(rng.uniform(0, seconds[batch]) * rng.choice([0.3, 1]))
+            kept = {watches_folder(): tmp_path / "kept-watches", other.out: tmp_path / "kept-out"}
+            for folder, copy in kept.items():
+                shutil.rmtree(copy, ignore_errors=True)
+                shutil.copytree(folder, copy, symlinks=True)
+            process, record = start_update()
+            time.sleep(rng.uniform(0, seconds[batch]))
             process.kill()
-            kills += process.wait() == -signal.SIGKILL
+            process.wait()
+            if not json.loads(record.read_text())["begun"]:
+                # The update had ended, so this kill does not count, and the work is undone.
+                for folder, copy in kept.items():
+                    shutil.rmtree(folder)
+                    copy.rename(folder)
+                seconds[batch] *= 0.7
+                continue
+            kills += 1
             if batch or (other.out / "current").exists():
                 assert results(other) in expected[max(batch - 1, 0) : batch + 1]
                 assert load_ledger(other.out / "current" / LEDGER).revision in (batch, batch + 1)
@@ -118,7 +131,7 @@ def test_twenty_kills_lose_nothing_and_change_nothing(
     assert '"ok": true' in vericam("status", "--json")
 
 
-@pytest.mark.parametrize("limit", [200_000, 2_000_000])
+@pytest.mark.parametrize("limit", [200_000, 700_000])
 def test_writes_that_the_system_refuses_leave_the_results_whole(fresh_home, feed, limit):
     feed.deliver(range(5), 3)
     vericam("watch", feed.images, "--out", feed.out, "--settle", 0)

@@ -14,7 +14,7 @@ LOCATION = "locations/vericam_assets.definitions"
 
 def launch_job(page, servers, job, op, settings):
     page.goto(f"{servers.dagster}/{LOCATION}/jobs/{job}/playground")
-    page.get_by_text("/path/to/").click()
+    page.get_by_text("/path/to/").first.click()
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.insert_text(json.dumps({"ops": {op: {"config": settings}}}))
     # The editor hands its text over after a pause.
@@ -87,3 +87,15 @@ def test_discovery_materialises_from_the_ui(page, servers, streets, fresh_home):
     gallery.get_by_text("Cameras, largest first").wait_for()
     split = open_report(page, servers, "fair_split", fresh_home)
     split.get_by_text("Estimated leak into test").wait_for()
+
+
+def test_a_watch_is_added_from_the_ui_and_kept_current(page, servers, feed):
+    settings = {"images": str(feed.images), "out": str(feed.out), "settle": 1}
+    launch_job(page, servers, "add_watch", "register_watch", settings)
+    feed.deliver(range(5), 3)
+    wait_for(lambda: feed.column() and feed.is_right(), "the results")
+    page.goto((feed.out / "current" / "report.html").as_uri())
+    page.get_by_role("link", name="The split").click()
+    page.get_by_text("Estimated leak into test").wait_for()
+    page.goto(f"{servers.dagster}/assets/current_results?view=checks")
+    page.get_by_text("no_camera_across_partitions").first.wait_for()
