@@ -1,5 +1,6 @@
 """Atomic writes, content digests and versioned JSON records."""
 
+import errno
 import hashlib
 import json
 import os
@@ -16,6 +17,18 @@ from vericam_assets.errors import VeriCamError
 
 # A folder that holds this file is VeriCam's own, and scans for images leave it out.
 OWN_FOLDER_MARK = ".vericam"
+_FULL_BELOW = 100_000
+
+
+@contextmanager
+def naming_a_full_disk(path: Path) -> Iterator[None]:
+    """NumPy and polars each report a full disk in words of their own, and name no file."""
+    try:
+        yield
+    except Exception as error:
+        if path.parent.exists() and shutil.disk_usage(path.parent).free < _FULL_BELOW:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        raise
 
 
 @contextmanager
@@ -27,7 +40,8 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        yield draft
+        with naming_a_full_disk(path):
+            yield draft
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())

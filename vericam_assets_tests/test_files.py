@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from vericam_assets.errors import VeriCamError
@@ -54,3 +56,13 @@ def test_bad_environment_settings_are_named(tmp_path, monkeypatch):
         monkeypatch.setenv("VERICAM_HOME", str(tmp_path / name))
         with pytest.raises(VeriCamError, match="as VERICAM_HOME"):
             home()
+
+
+def test_a_full_disk_is_named_whatever_a_library_calls_it(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with (
+        pytest.raises(OSError, match=r"No space left on device: .*table"),
+        replacing(tmp_path / "table"),
+    ):
+        raise ValueError("parquet: File out of specification")

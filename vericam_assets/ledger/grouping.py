@@ -16,8 +16,9 @@ from vericam_assets.files import digest
 from vericam_assets.ledger.book import ModelNote, conform
 from vericam_assets.ledger.references import as_frame, choose_references, with_references
 
-# Views that were one camera part only below this chance, so that IDs do not flicker.
-_STILL_JOINED_ABOVE = 0.3
+# The chance above which two views are joined, if they were one camera and if they were two. Each
+# update is another throw of the dice, so a change needs more than a first decision does.
+_STILL_ONE_ABOVE, _MERGED_ABOVE = 0.5, 0.85
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ def regroup(
     pictures = [[as_frame(references[row]) for row in rows] for rows in chosen]
     links = match_views(links, pictures, known, links.filter(were_one)["first", "second"].rows())
 
-    joined = links.filter(links["chance"] > np.where(were_one, _STILL_JOINED_ABOVE, JOINED_ABOVE))
+    needed = were_one.replace_strict(
+        {True: _STILL_ONE_ABOVE, False: _MERGED_ABOVE}, default=JOINED_ABOVE
+    )
+    joined = links.filter(links["chance"] > needed)
     groups = connect(views.max() + 1, joined["first"], joined["second"])[views]
     groups = _obey_pins(groups, table["pin"], vectors)
     confidence = camera_confidence(layout, views, groups, model.resolution).round(4)
@@ -74,10 +78,10 @@ def compared_in(
 
 
 def _were_one(table: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
-    """Whether most earlier frames of each link's two views were one camera's."""
+    """Whether most earlier frames of each link's two views were one camera's; null for a new view."""
     usual = pl.col("camera").drop_nulls().mode().min()
     cameras = table.group_by("view").agg(usual).sort("view")["camera"]
-    return (cameras[links["first"]] == cameras[links["second"]]).fill_null(False)
+    return cameras[links["first"]] == cameras[links["second"]]
 
 
 def _obey_pins(groups: Labels, pins: pl.Series, vectors: Vectors) -> Labels:

@@ -17,7 +17,13 @@ import polars as pl
 from filelock import FileLock
 
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest, digest, read_record, write_record
+from vericam_assets.files import (
+    content_digest,
+    digest,
+    naming_a_full_disk,
+    read_record,
+    write_record,
+)
 from vericam_assets.home import home
 from vericam_assets.pipeline.partitions import split_key
 from vericam_assets.pipeline.records import SETTINGS, partition_folder
@@ -69,7 +75,8 @@ def build_once(
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             try:
-                metrics = {name: float(value) for name, value in build(draft).items()}
+                with naming_a_full_disk(folder):
+                    metrics = {name: float(value) for name, value in build(draft).items()}
                 files = {
                     path.relative_to(draft).as_posix(): content_digest(path.read_bytes())
                     for path in draft.rglob("*.*")
