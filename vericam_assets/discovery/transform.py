@@ -34,6 +34,7 @@ from vericam_assets.errors import VeriCamError
 
 log = logging.getLogger(__name__)
 
+ADAPTED = "built-in, adapted to the collection"
 SAMPLE = 4096
 _OVERLAY_SAMPLE = 192
 # The sample is grouped in more dimensions than are stored, for less noise.
@@ -112,8 +113,7 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
     # the best resolutions on draws of 10 to 247 training and validation cameras.
     resolution = float(np.clip(0.16 * math.log10(len(sizes)) - 0.15, 0.08, 0.35))
-    description = "built-in, adapted to the collection"
-    return Model(embedder, resolution, preset.layout_dimensions, description)
+    return Model(embedder, resolution, preset.layout_dimensions, ADAPTED)
 
 
 def _clear_of_chance(vectors: Vectors) -> float:

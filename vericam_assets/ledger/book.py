@@ -93,7 +93,8 @@ class ModelNote:
     description: str
     resolution: float
     layout_dimensions: int
-    # The pictures, and the cameras with more than one, when the model was first used.
+    # When it was first used, with how many pictures, and how many cameras had more than one.
+    revision: int
     images: int
     cameras: int
 

@@ -78,7 +78,7 @@ def compared_in(
 
 
 def _were_one(table: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
-    """Whether most earlier frames of each link's two views were one camera's; null for a new view."""
+    """Whether each link's two views were mostly one camera's. Null if one of them is new."""
     usual = pl.col("camera").drop_nulls().mode().min()
     cameras = table.group_by("view").agg(usual).sort("view")["camera"]
     return cameras[links["first"]] == cameras[links["second"]]

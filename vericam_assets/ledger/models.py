@@ -1,12 +1,10 @@
-"""Which model an update uses, and when the built-in one is fitted again."""
+"""Which model an update uses, and how another takes over."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-
-import polars as pl
 
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
@@ -17,10 +15,6 @@ from vericam_assets.ledger.references import as_frame
 from vericam_assets.ledger.witnesses import keep_embeddable
 
 log = logging.getLogger(__name__)
-
-# The built-in model is fitted again when its collection has grown by this factor.
-GROWTH = 1.5
-_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -39,26 +33,6 @@ def is_other_model(ledger: Ledger, named: Named | None) -> bool:
     if ledger.model is None:
         return True
     return named.digest != ledger.model.digest if named else ledger.model.name != BUILT_IN
-
-
-def has_more_images(ledger: Ledger, arrivals: int) -> bool:
-    """Whether the built-in model's sample, which still had room, could now be much larger."""
-    if not (ledger.model and ledger.model.name == BUILT_IN):
-        return False
-    fitted = ledger.model.images
-    return fitted < transform.SAMPLE and ledger.images.height + arrivals >= GROWTH * fitted
-
-
-def has_more_cameras(ledger: Ledger) -> bool:
-    """Whether many cameras have come since the built-in model was fitted. Strays do not count."""
-    if not (ledger.model and ledger.model.name == BUILT_IN):
-        return False
-    fitted = ledger.model.cameras
-    return count_cameras(ledger.images) >= max(GROWTH * fitted, fitted + _FEW)
-
-
-def count_cameras(images: pl.DataFrame) -> int:
-    return images.filter(pl.col("camera").is_duplicated())["camera"].n_unique()
 
 
 def identity(named: Named | None, stored: bytes) -> tuple[str, str]:
@@ -86,7 +60,7 @@ def change_model(
     settings = model.description, model.resolution, model.layout_dimensions
     # The cameras are counted once they have been found.
     name, digest = identity(named, stored)
-    note = ModelNote(name, digest, *settings, images, cameras=0)
+    note = ModelNote(name, digest, *settings, ledger.revision, images, cameras=0)
     if ledger.model:
         if note.name == ledger.model.name == BUILT_IN:
             event = Event("refitted", detail=f"to {images:,} images, from {ledger.model.images:,}")

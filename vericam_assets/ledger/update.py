@@ -22,7 +22,7 @@ from vericam_assets.discovery import transform
 from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
 from vericam_assets.discovery.collection import distinct_images
 from vericam_assets.discovery.views import varied
-from vericam_assets.ledger import models
+from vericam_assets.ledger import models, refits
 from vericam_assets.ledger.book import SCHEMAS, Event, Ledger, ModelNote, conform
 from vericam_assets.ledger.grouping import compared_in, regroup
 from vericam_assets.ledger.identity import name_groups, record_changes
@@ -56,7 +56,7 @@ def open_ledger(
         survey.root,
         revision=1,
         numbered=survey.found["camera"].n_unique(),
-        model=ModelNote(name, digest, *settings, found.height, models.count_cameras(found)),
+        model=ModelNote(name, digest, *settings, 1, found.height, refits.count_cameras(found)),
         transform=stored,
         files=conform("files", survey.catalogue),
         witnesses=conform("witnesses", found.with_columns(reference=None)),
@@ -97,7 +97,7 @@ def update_ledger(
     frames, pins = _frames(ledger), _pins(ledger)
     known = set(ledger.images["content"])
     arrivals = [content for content in frames if content not in known]
-    renew = models.is_other_model(ledger, named) or models.has_more_images(ledger, len(arrivals))
+    renew = models.is_other_model(ledger, named) or refits.has_more_images(ledger, len(arrivals))
     renew |= refit and not named
     repinned = pins != dict(ledger.images.filter("pinned")["content", "camera"].rows())
     same = ledger.files.equals(earlier.files) and ledger.labels.equals(earlier.labels)
@@ -120,9 +120,9 @@ def update_ledger(
     elif renew or repinned:
         ledger = _file(ledger, pins, frames)
     if renew and ledger.model:
-        cameras = models.count_cameras(ledger.images)
+        cameras = refits.count_cameras(ledger.images)
         ledger = replace(ledger, model=replace(ledger.model, cameras=cameras))
-    elif arrivals and models.has_more_cameras(ledger):
+    elif arrivals and (refits.has_more_cameras(ledger) or refits.may_confuse_newcomers(ledger)):
         # The model that found them knew too few, so none of what it did is kept.
         return update_ledger(
             earlier, root, catalogue, named, time=time, device=device, labels=labels, refit=True
