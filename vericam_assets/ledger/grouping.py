@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
-from vericam_assets.clustering.groups import connect, group_sums, members_of, renumber
+from vericam_assets.clustering.groups import connect, group_means, group_sums, members_of, renumber
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.discovery.cameras import camera_confidence
+from vericam_assets.discovery.transform import ADAPTED
 from vericam_assets.discovery.views import JOINED_ABOVE, layouts, link_views, match_views
 from vericam_assets.files import digest
 from vericam_assets.ledger.book import ModelNote, conform
@@ -19,6 +20,8 @@ from vericam_assets.ledger.references import as_frame, choose_references, with_r
 # The chance above which two views are joined, if they were one camera and if they were two. Each
 # update is another throw of the dice, so a change needs more than a first decision does.
 _STILL_ONE_ABOVE, _MERGED_ABOVE = 0.5, 0.85
+# Similarities of layouts, chosen on development cameras.
+_FAMILIAR_ABOVE, _GENERAL_RESOLUTION = 0.25, 0.2
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,17 @@ def regroup(
     model: ModelNote,
     frames: Mapping[str, Frame],
 ) -> Grouping:
-    """`witnesses` have content and reference, and any earlier `view`, `camera` and `pin`."""
+    """`witnesses` have content, reference and `fitted`, and any `view`, `camera` and `pin`."""
     layout = layouts(vectors, model.layout_dimensions)
     fresh = pl.col("view").is_null()
     start = witnesses.select(pl.col("view").fill_null(-1 - pl.int_range(pl.len())))["view"]
-    views = cluster_vectors(layout, model.resolution, renumber(start))
+    trust = _trust(layout, witnesses, model)
+    views = cluster_vectors(layout * trust, model.resolution, renumber(start))
     table = witnesses.with_columns(fresh=fresh, view=views)
 
     chosen = choose_references(table, vectors, frames)
     table = with_references(table, shots := [row for rows in chosen for row in rows], frames)
-    links = link_views(vectors, views, model.resolution)
+    links = link_views(vectors * trust, views, model.resolution)
     pairs, compared = links["first", "second"].rows(), compared_in(links, table["content"], chosen)
     counted = dict(earlier_links.drop_nulls("places")["compared", "places"].rows())
     known = {
@@ -66,6 +70,21 @@ def regroup(
     confidence = camera_confidence(layout, views, groups, model.resolution).round(4)
     table = table.with_columns(group=groups, confidence=confidence)
     return Grouping(table, conform("links", links.with_columns(compared=compared)), shots)
+
+
+def _trust(layout: Vectors, witnesses: pl.DataFrame, model: ModelNote) -> Vectors:
+    """A factor for each vector, below 1 for a frame unlike any that the model was fitted to.
+
+    A fit to few cameras pushes those apart, and its low resolution suits only them. Cameras that
+    come later look more alike, so they need more likeness to be joined, until the next refit.
+    """
+    fitted, trust = witnesses["fitted"].to_numpy(), np.ones((len(layout), 1), np.float32)
+    known = fitted & witnesses["view"].is_not_null().to_numpy()
+    if model.description == ADAPTED and known.any():
+        views = group_means(layout[known], renumber(witnesses["view"].filter(known)))
+        strange = ~fitted & (nearest(layout, views, 1)[1][:, 0] < _FAMILIAR_ABOVE)
+        trust[strange] = min(model.resolution / _GENERAL_RESOLUTION, 1)
+    return trust
 
 
 def compared_in(

@@ -122,7 +122,7 @@ def update_ledger(
     if renew and ledger.model:
         cameras = refits.count_cameras(ledger.images)
         ledger = replace(ledger, model=replace(ledger.model, cameras=cameras))
-    elif arrivals and (refits.has_more_cameras(ledger) or refits.may_confuse_newcomers(ledger)):
+    elif arrivals and refits.has_more_cameras(ledger):
         # The model that found them knew too few, so none of what it did is kept.
         return update_ledger(
             earlier, root, catalogue, named, time=time, device=device, labels=labels, refit=True
@@ -177,10 +177,12 @@ def _file(ledger: Ledger, pins: Mapping[str, str], frames: Mapping[str, Frame]) 
     images = ledger.images.with_columns(pin=pin)
     # A witness holds the pins of its followers too, so a correction outlasts the frames it named.
     followed = images.drop_nulls("pin").select("anchor", camera="pin", inherited="pin").unique()
+    fitted = images.filter(pl.col("arrived") <= ledger.model.revision)["anchor"]
     witnesses = (
         ledger.witnesses.join(images, on="content", maintain_order="left")
         .join(followed, on=["anchor", "camera"], how="left", maintain_order="left")
         .select("content", "view", "reference", "camera", pin=pl.coalesce("pin", "inherited"))
+        .with_columns(fitted=pl.col("content").is_in(fitted.implode()))
     )
     grouping = regroup(witnesses, ledger.vectors, ledger.links, ledger.model, frames)
     ledger = replace(

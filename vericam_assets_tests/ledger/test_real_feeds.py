@@ -26,4 +26,4 @@ def test_cameras_installed_together_get_an_id_each(real_data, tmp_path):
     assert add(number <= 16, frame < 5) == (16, 16)
     assert add(number.is_between(17, 22), frame < 3) == (22, 22)
     assert add(number == 23, frame < 2) == (23, 23)
-    assert read_earlier(out).updates["embedded"].to_list() == [80, 98, 2]
+    assert read_earlier(out).updates["embedded"].to_list() == [80, 18, 2]

@@ -3,9 +3,11 @@ import polars as pl
 import pytest
 
 from vericam_assets.datasets.labels import Label
+from vericam_assets.discovery import transform
 from vericam_assets.errors import VeriCamError
 from vericam_assets.ledger import corrections, update, witnesses
 from vericam_assets.ledger.book import SplitSettings
+from vericam_assets_tests.ledger.conftest import FakeModel
 
 
 def test_a_new_image_joins_its_camera_or_opens_one(world, town):
@@ -182,3 +184,15 @@ def test_whatever_happens_ids_are_explained_and_splits_stay(world, monkeypatch, 
         assert retired == set(after.successors)
         assert all(now[c] == after.successors.get(camera, camera) for c, camera in said.items())
         assert after.survey().images.height == len(world.files)
+
+
+def test_two_cameras_that_a_small_fit_has_not_seen_need_more_likeness(world, monkeypatch):
+    adapted = FakeModel(0, resolution=0.1, description=transform.ADAPTED)
+    monkeypatch.setattr(transform, "fit_built_in", lambda *_: adapted)
+    monkeypatch.setattr(transform, "from_bytes", lambda _: adapted)
+    known = world.add("a", 30)
+    world.update()
+    later = [world.add(look, 4, noise=0.3, new=0.6) for look in "xy"]
+    known += world.add("a", 2)
+    world.update()
+    assert len({world.camera(names) for names in (known, *later)}) == 3
