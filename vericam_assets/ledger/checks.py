@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 from scipy.stats import binom
 
@@ -22,7 +23,8 @@ DESCRIPTIONS = {LEAK: "No camera has published images in two partitions."} | {
 }
 # The latest updates are pooled up to this many files, and held against those before them.
 _RECENT, _USUAL = 20, 500
-_JUMP = 0.15
+# A jump doubles the usual share, but is at least the first of these and need not pass the second.
+_JUMP = (0.05, 0.15)
 _BY_CHANCE = 0.01
 _NAMED = 20
 
@@ -49,8 +51,8 @@ def leak_check(ledger: Ledger) -> Check:
     return Check(
         LEAK,
         False,
-        f"The published split leaks: {some(named, _NAMED)}. `vericam cameras mend` moves those "
-        "images to their cameras.",
+        f"The published split leaks: {some(named, _NAMED)}. To move those images, run: "
+        "vericam cameras mend",
         found["camera"].unique(maintain_order=True).to_list(),
     )
 
@@ -70,8 +72,8 @@ def _drift(updates: pl.DataFrame, name: str) -> Check:
     )
     rate = usual_hits / max(usual_files, 1)
     # A rate of 0 would make a single file a surprise.
-    surprising = binom.sf(hits - 1, files, max(rate, 0.05)) < _BY_CHANCE
-    jumped = bool(surprising and hits / files > rate + _JUMP)
+    surprising = binom.sf(hits - 1, files, max(rate, 0.02)) < _BY_CHANCE
+    jumped = bool(surprising and hits / files > rate + np.clip(rate, *_JUMP))
     message = f"Of the last {files:,} files, {hits / files:.0%} {counts}"
     return Check(
         name, not jumped, message + (f", against {rate:.0%} before." if len(usual) else ".")

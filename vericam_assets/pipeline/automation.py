@@ -67,7 +67,7 @@ def _is_busy(instance: dg.DagsterInstance, attempts: Attempts, job: str) -> bool
 
 def next_launch(status: Status, last: dict | None, now: float) -> dict | None:
     """The memory of a launch, if one is due. `last` is that of the launch before."""
-    if not (status.wanted or status.error):
+    if not status.needs_run:
         return None
     settling = status.listing and status.listing.unsettled
     if settling and status.age < _LULL * status.watch.settle:
@@ -98,7 +98,7 @@ def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         key = status.watch.key
         if failure := status.problem or status.error:
             context.log.error(f"{key}: {failure}")
-        elif not status.wanted:
+        elif not status.needs_run:
             launches.pop(key, None)
             with suppress(OSError):
                 status.mark_checked()

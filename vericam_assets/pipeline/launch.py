@@ -58,7 +58,8 @@ class Launcher:
         if not (made := run.asset_materializations_for_node("watched_folder")):
             return "no image yet."
         of = {name: entry.value for each in made for name, entry in each.metadata.items()}
-        failed = [c.description or "" for c in run.get_asset_check_evaluations() if not c.passed]
+        checks = run.get_asset_check_evaluations()
+        failed = [str(check.metadata["message"].value) for check in checks if not check.passed]
         summary = (
             "{dagster/row_count:,} images from {cameras:,} cameras; {files:,} files new or "
             "changed, {removed:,} removed, {embedded:,} embedded."

@@ -65,8 +65,11 @@ def watched_folder(
             check_name=check.name,
             passed=check.passed,
             severity=dg.AssetCheckSeverity.ERROR if serious else dg.AssetCheckSeverity.WARN,
-            description=check.message,
-            metadata={"cameras": dg.MetadataValue.json(check.cameras)} if check.cameras else {},
+            # Not as the description, where a camera's name would be read as Markdown.
+            metadata={
+                "message": dg.MetadataValue.text(check.message),
+                **({"cameras": dg.MetadataValue.json(check.cameras)} if check.cameras else {}),
+            },
         )
 
 

@@ -30,6 +30,7 @@ class _History:
     events: list[dict[str, Any]]
     dormant: int
     split_page: str | None
+    gallery: bool
 
 
 def write_ledger(ledger: Ledger, folder: Path) -> None:
@@ -46,6 +47,7 @@ def write_results(ledger: Ledger, folder: Path, *, gallery: bool = True) -> list
         ledger.events.filter(pl.col("event") != "opened").tail(_EVENTS_SHOWN).reverse().to_dicts(),
         ledger.images["camera"].n_unique() - ledger.usable["camera"].n_unique(),
         SPLIT_PAGE if ledger.split else None,
+        gallery,
     )
     survey = ledger.survey()
     if gallery:

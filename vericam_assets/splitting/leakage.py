@@ -60,6 +60,9 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
 
     chance = _given_the_rest(chance, np.bincount(pieces))
     sure = held["content"].is_in(train["content"].implode()).to_numpy()
+    if ours:
+        # A lasting split can have one camera on both sides, after a merge.
+        sure = sure | held["camera"].is_in(train["camera"].implode()).to_numpy()
     per_image = np.where(sure, 1, chance[pieces])
     unseen = np.full(held.height, _fragment_share(survey))
     floor = np.full(held.height, _UNSEEN_FLOOR)

@@ -28,6 +28,8 @@ class Published:
     model_stamp: str
     fingerprint: str
     listed: float
+    # False after a correction, until an update has shown it to Dagster and MLflow.
+    reported: bool
     images: int
     cameras: int
     skipped: int

@@ -80,6 +80,10 @@ class Status:
     retraining_error: str | None = None
 
     @property
+    def needs_run(self) -> bool:
+        return bool(self.wanted or self.error or (self.published and not self.published.reported))
+
+    @property
     def _mark(self) -> Path:
         return self.watch.folder / "checked"
 

@@ -79,6 +79,7 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
         "model_stamp": stamp,
         "fingerprint": listing.fingerprint,
         "listed": listing.started,
+        "reported": True,
     }
     shown = _publish(watch, ledger, inputs)
     return Outcome(ledger, shown, ledger is not earlier, _track(watch, ledger, shown))
@@ -92,7 +93,8 @@ def correct_watch(watch: Watch, correction: Callable[[Ledger], Ledger]) -> Ledge
         save_ledger(ledger := correction(earlier.revised(now())), watch.folder / LEDGER)
         # No inputs match those that are not known, so the sensor will update.
         known = shown and shown.revision == earlier.revision
-        _publish(watch, ledger, {k: getattr(shown, k) for k in _NO_INPUTS} if known else _NO_INPUTS)
+        inputs = {name: getattr(shown, name) for name in _NO_INPUTS} if known else _NO_INPUTS
+        _publish(watch, ledger, inputs | {"reported": False})
     return ledger
 
 

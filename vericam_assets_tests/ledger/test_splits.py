@@ -37,6 +37,7 @@ def test_a_merge_across_partitions_fails_the_check_until_it_is_mended(world, tow
         {"test"},
         {"train"},
     )
+    assert current_split(world.ledger).leaks["test"].estimate >= 0.5
     assert leak_check(world.correct(corrections.mend, [])).passed
     assert world.of(test + train, "partition") == {"train"}
     assert world.events("mended") == [(None, camera, 6)]

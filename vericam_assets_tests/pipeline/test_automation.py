@@ -17,7 +17,7 @@ from vericam_assets.watching.listing import Listing
 from vericam_assets.watching.registration import register
 from vericam_assets.watching.status import Status
 from vericam_assets.watching.update import update_watch
-from vericam_assets_tests.support import wait_for
+from vericam_assets_tests.support import vericam, wait_for
 
 
 class Sensor:
@@ -52,6 +52,7 @@ def test_it_launches_for_added_changed_and_removed_files_and_for_nothing_else(fe
         lambda: shutil.copyfile(feed.images / first, feed.images / second),
         (feed.images / second).unlink,
         lambda: (feed.out / "current").unlink(),
+        lambda: vericam("cameras", "rename", "cam-0001", "gate"),
         lambda: replace(watch, ratios="70/15/15").save(),
     ]
     for change in changes:
