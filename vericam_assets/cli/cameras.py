@@ -30,11 +30,14 @@ def cameras() -> None:
 @_results_option
 def list_cameras(out: str | None) -> None:
     """Each camera, with its images and its partition."""
-    from vericam_assets.ledger.folders import read_earlier
+    from vericam_assets.ledger.folders import CURRENT, read_earlier
     from vericam_assets.ledger.splits import camera_table
 
     results = _results(out)
-    table = camera_table(read_earlier(Path(results.out) if isinstance(results, Watch) else results))
+    if isinstance(results, Watch):
+        # A plain `discover` may have left a ledger of its own in the same --out.
+        results = Path(results.out, CURRENT)
+    table = camera_table(read_earlier(results))
     common.print_table(table.columns, table.rows())
 
 

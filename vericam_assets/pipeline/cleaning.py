@@ -33,6 +33,9 @@ def collect_garbage(*, dry_run: bool) -> dict[str, int]:
                     file.unlink()
     for folder in _superseded():
         with suppress(Timeout, FileNotFoundError), FileLock(folder.with_suffix(".lock"), timeout=0):
+            # Asked under the lock, since a run may have just taken the result up again.
+            if not (folder.suffix or _is_older(folder, _SUPERSEDED_SECONDS)):
+                continue
             size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
             freed["unfinished files" if folder.suffix else "superseded results"] += size
             if not dry_run:
@@ -69,8 +72,8 @@ def _superseded() -> list[Path]:
     """Drafts first, since a result is removed under its draft's name."""
     in_use = {home() / location for location in locations_in_use()}
     folders = [path for path in home().glob("assets/*/*") if path.is_dir() and path not in in_use]
-    results = [f for f in folders if not f.suffix and _is_older(f, _SUPERSEDED_SECONDS)]
-    return [folder for folder in folders if folder.suffix == ".draft"] + results
+    drafts = [folder for folder in folders if folder.suffix == ".draft"]
+    return drafts + [folder for folder in folders if not folder.suffix]
 
 
 def forget_updates(days: float, *, dry_run: bool) -> int:

@@ -77,5 +77,5 @@ def _check_out(watch: Watch, inherited: Ledger | None) -> None:
     if (Path(watch.out, CURRENT, LEDGER)).exists() and not (ours or inherited):
         raise VeriCamError(
             f"{watch.out} holds the results of another watch. Choose another --out, or go on "
-            f"under their IDs with `--extend {watch.out}`."
+            f"under their IDs with `--extend {Path(watch.out, CURRENT)}`."
         )

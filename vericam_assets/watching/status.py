@@ -119,6 +119,7 @@ class Status:
     def as_json(self) -> dict[str, Any]:
         state, reason = self.verdict
         shown = vars(self.published) if self.published else {}
+        figures = ("revision", "time", "model", "images", "cameras", "skipped")
         return {
             "watch": self.watch.key,
             "folder": self.watch.images,
@@ -126,10 +127,7 @@ class Status:
             "state": state,
             "reason": reason,
             "running": self.running,
-            **{
-                k: shown.get(k)
-                for k in ("revision", "time", "model", "images", "cameras", "skipped")
-            },
+            **{name: shown.get(name) for name in figures},
             "failed_checks": shown.get("failed_checks", {}),
         }
 
@@ -151,16 +149,11 @@ def _status(watch: Watch, rested: bool) -> Status:
         stamp = model_stamp(watch)[1]
     except (VeriCamError, OSError) as error:
         problem = problem or str(error)
-    inputs = (watch.key, revision, watch.recipe, stamp, fingerprint)
-    covered = shown and inputs == (
-        shown.watch,
-        shown.revision,
-        shown.recipe,
-        shown.model_stamp,
-        shown.fingerprint,
-    )
+    inputs = watch.recipe, stamp, fingerprint
+    is_latest = shown and (shown.watch, shown.revision) == (watch.key, revision)
+    covered = shown and is_latest and inputs == (shown.recipe, shown.model_stamp, shown.fingerprint)
     idle = not (revision or (listing and listing.settled))
-    wanted = digest(inputs[2:], bool(problem)) if problem or not (covered or idle) else None
+    wanted = digest(inputs, bool(problem)) if problem or not (covered or idle) else None
     retraining = Attempts(watch, RETRAINING).error if watch.retrain else None
     return Status(
         watch, shown, listing, wanted, running, problem or None, updates.error, retraining

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import vericam_assets
 from vericam_assets.cli import main
 from vericam_assets.datasets import inspection
 from vericam_assets.embedding.inference import Feeder
@@ -113,6 +114,7 @@ def test_corrections_are_published_at_once_and_a_leak_fails_the_check(feed, watc
     image = next(iter(feed.column()))
     vericam("cameras", "move", image, "new")
     assert (feed.column()[image], status()[0]) == ("cam-0006", 0)
+    vericam_assets.discover(feed.images, out=feed.out)
     assert "cam-0006" in vericam("cameras", "list")
 
 
