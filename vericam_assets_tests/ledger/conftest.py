@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from vericam_assets.clustering.graph import unit_rows
-from vericam_assets.discovery import transform
+from vericam_assets.discovery import transform, views
 from vericam_assets.files import content_digest
 from vericam_assets.ledger import references
 from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, now
@@ -106,6 +106,8 @@ def world(tmp_path, monkeypatch):
         return data
 
     monkeypatch.setattr(references, "_reduce", reduce_alike)
+    monkeypatch.setattr(views, "find_features", lambda frame: frame.read())
+    monkeypatch.setattr(views, "shared_places", lambda *_: 0)
     monkeypatch.setattr(transform, "embed", made.embed)
     monkeypatch.setattr(transform, "fit_built_in", lambda frames, *_: FakeModel(len(frames)))
     monkeypatch.setattr(transform, "trained_model", lambda file: FakeModel(int(file.read_text())))
