@@ -62,7 +62,7 @@ def _caches() -> Iterator[Path]:
 
 
 def _unfinished() -> Iterator[Path]:
-    for folder in ("cache", "partitions", "resume", "splits", "watches"):
+    for folder in ("cache", "mlflow", "partitions", "resume", "splits", "watches"):
         for file in (home() / folder).rglob(".*.tmp"):
             if _is_older(file, _SETTLED_SECONDS):
                 yield file

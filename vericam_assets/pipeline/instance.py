@@ -1,6 +1,9 @@
 """The persistent Dagster instance."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -32,13 +35,30 @@ def dagster_home() -> Path:
     return settings.parent
 
 
+@contextmanager
+def _created_whole(folder: Path) -> Iterator[None]:
+    """Dagster takes half-made SQLite files for old ones. In our own folder, they are made again."""
+    if folder != home() / "dagster":
+        yield
+        return
+    mark = folder / ".creating"
+    if mark.exists():
+        for name in ("history", "schedules"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+    if not (folder / "history").exists():
+        mark.touch()
+    yield
+    mark.unlink(missing_ok=True)
+
+
 def open_instance() -> dg.DagsterInstance:
     folder = dagster_home()
     folder.mkdir(parents=True, exist_ok=True)
     # Opening creates the tables, which two processes must not do at once.
-    with FileLock(home() / "dagster.lock"), plain_errors():
+    with FileLock(home() / "dagster.lock"), plain_errors(), _created_whole(folder):
         instance = dg.DagsterInstance.local_temp(str(folder), overrides=_TERMINAL)
         instance.get_runs_count()
+        instance.all_instigator_state()
     return instance
 
 

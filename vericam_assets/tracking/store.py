@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import mlflow
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import NullPool, create_engine, make_url
 from sqlalchemy.exc import DBAPIError
 
 from vericam_assets.errors import VeriCamError
+from vericam_assets.files import replacing
 from vericam_assets.home import LOOPBACK, home, mlflow_port
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
@@ -66,6 +67,7 @@ class Store:
             with FileLock(self.folder / "store.lock"):
                 before = os.environ.get(_URI_VARIABLE)
                 try:
+                    self._create()
                     self._knock()
                     # Logging a model uses the global URI, whatever client is at hand.
                     if not reading:
@@ -76,6 +78,14 @@ class Store:
         except (MlflowException, DBAPIError) as error:
             said = str(getattr(error, "orig", error)).strip().replace(self.uri, self.public_uri)
             raise VeriCamError(f"MLflow at {self.public_uri} failed: {said}") from error
+
+    def _create(self) -> None:
+        """MLflow cannot finish a SQLite database that it was killed while creating."""
+        name = make_url(self.uri).database if self.uri.startswith("sqlite") else None
+        if name and not Path(name).exists():
+            with replacing(Path(name), durable=True) as draft:
+                uri = f"sqlite:///{draft.as_posix()}"
+                mlflow.MlflowClient(uri, uri).search_experiments(max_results=1)
 
     def _knock(self) -> None:
         """MLflow would spend 100 seconds on a database that is down, and for ever on a mute one."""

@@ -1,3 +1,5 @@
+import pytest
+
 from vericam_assets.tracking.runs import StageRun, log_stage
 from vericam_assets.tracking.store import Store
 
@@ -32,3 +34,17 @@ def test_an_experiment_deleted_in_the_ui_does_not_block_the_next_run():
 def test_links_and_messages_hold_no_password(tmp_path):
     store = Store("http://me:secret@127.0.0.1:1234/", tmp_path)
     assert (store.public_uri, store.ui) == ("http://127.0.0.1:1234/", "http://127.0.0.1:1234")
+
+
+def test_a_database_whose_creation_was_cut_short_is_made_again(fresh_home, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("alembic.command.upgrade", killed)
+        with pytest.raises(KeyboardInterrupt):
+            log_stage(Store.current(), STAGE)
+    assert not (fresh_home / "mlflow" / "mlflow.db").exists()
+    link = log_stage(Store.current(), STAGE)
+    with Store.current().client() as client:
+        assert client.get_run(link.id).data.metrics["m"] == 2
