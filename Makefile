@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,postgres]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,postgres,ray]"
 	touch $@
 
 demo: install
@@ -28,16 +28,16 @@ lint: install
 	$(BIN)/lint-imports
 
 accuracy: install
-	$(BIN)/python benchmarks/accuracy.py "$(VERICAM_REAL_DATA)/nyc-2020" --out out/accuracy
+	$(BIN)/python -m benchmarks.accuracy "$(VERICAM_REAL_DATA)/nyc-2020" --out out/accuracy
 
 discovery: install
-	$(BIN)/python benchmarks/discovery.py "$(VERICAM_REAL_DATA)"
+	$(BIN)/python -m benchmarks.discovery "$(VERICAM_REAL_DATA)"
 
 watching: install
-	$(BIN)/python benchmarks/watching.py "$(VERICAM_REAL_DATA)/nyc-2020"
+	$(BIN)/python -m benchmarks.watching "$(VERICAM_REAL_DATA)/nyc-2020"
 
 ablation: install
-	$(BIN)/python benchmarks/ablation.py "$(VERICAM_REAL_DATA)/nyc-2020"
+	$(BIN)/python -m benchmarks.ablation "$(VERICAM_REAL_DATA)/nyc-2020"
 
 speed: install
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed $(PARTS)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
+from benchmarks.measuring import row, table
 from vericam_assets import discover
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.datasets.catalogue import read_labels
@@ -56,17 +57,6 @@ class Dataset:
 
     def night(self, images: Iterable[str]) -> float:
         return 100 * float(np.mean([self.labels[image].time == "night" for image in images]))
-
-
-def row(*cells: object) -> None:
-    texts = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
-
-
-def table(*titles: str) -> None:
-    print()
-    row(*titles)
-    print("|---" + "|---:" * (len(titles) - 1) + "|")
 
 
 def score_discovery(name: str, data: Dataset, survey: Survey, cameras: Iterable[str]) -> None:
@@ -162,6 +152,12 @@ def add_overlays(folder: Path) -> Path:
     return folder
 
 
+def enlarge(folder: Path) -> Path:
+    for path in folder.rglob("*.jpg"):
+        Image.open(path).convert("RGB").resize((1920, 1080)).save(path, quality=90)
+    return folder
+
+
 def score_small_collections(data: Dataset, scratch: Path, bursts: int) -> None:
     orders = [np.random.default_rng(draw).permutation(data.cameras) for draw in range(DRAWS)]
     for count in (1, 2, 5):
@@ -195,6 +191,9 @@ def main(folder: Path, bursts: int) -> None:
         )
         overlaid = discover(add_overlays(hard.copy(test, scratch)))
         score_discovery("The same at 1280x720, with a logo and a caption", hard, overlaid, test)
+        for name, data in sets.items():
+            enlarged = discover(enlarge(data.copy(data.cameras, scratch)))
+            score_discovery(f"{name}, enlarged to 1080p", data, enlarged, data.cameras)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, surveys["nyc-2020"])
         table(

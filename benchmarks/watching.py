@@ -13,8 +13,9 @@ from pathlib import Path
 import click
 import numpy as np
 import polars as pl
-from discovery import Dataset, row, table
 
+from benchmarks.discovery import Dataset
+from benchmarks.measuring import row, table
 from vericam_assets import discover, split
 from vericam_assets.clustering.naive import naive
 from vericam_assets.clustering.scores import cluster_scores

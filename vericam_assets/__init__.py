@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from vericam_assets.errors import VeriCamError
 
 if TYPE_CHECKING:
-    from vericam_assets.api import audit, cluster, discover, split
+    from vericam_assets.api import audit, discover, split
+    from vericam_assets.grouping import cluster
 
 __all__ = ["VeriCamError", "audit", "cluster", "discover", "split"]
 
@@ -17,5 +18,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> Any:
     """The functions load on first use, so that `vericam --help` and bare training stay light."""
     if name in __all__:
-        return getattr(importlib.import_module("vericam_assets.api"), name)
+        module = "grouping" if name == "cluster" else "api"
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""`discover`, `split`, `audit` and `cluster` as functions. They need no Dagster instance."""
+"""`discover`, `split` and `audit` as functions. They need no Dagster instance."""
 
 import os
 import tempfile
@@ -7,15 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from vericam_assets.clustering.graph import Labels, unit_rows
-from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.datasets.catalogue import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.discovery import transform
-from vericam_assets.discovery.cameras import Survey, find_cameras
+from vericam_assets.discovery.cameras import Survey, find_cameras, layout_graph
 from vericam_assets.discovery.collection import distinct_images, read_collection
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import file_memos
@@ -121,21 +116,6 @@ def audit(
     return result
 
 
-def cluster(embeddings: ArrayLike, resolution: float = 0.8) -> Labels:
-    """One label a row, by Leiden under the Constant Potts Model on cosine similarity.
-
-    Groups form where the mean cosine exceeds `resolution`. The default is the paper's.
-    """
-    vectors = np.asarray(embeddings, dtype=np.float32)
-    if vectors.ndim != 2:
-        raise VeriCamError(f"Embeddings need one row an image, not the shape {vectors.shape}.")
-    if len(broken := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-        raise VeriCamError(f"Row {broken[0]} of the embeddings is not finite.")
-    if not 0 <= resolution <= 1:
-        raise VeriCamError(f"The resolution is a cosine from 0 to 1, not {resolution}.")
-    return cluster_vectors(unit_rows(vectors), resolution)
-
-
 def _path(path: PathLike) -> Path:
     return Path(path).expanduser().resolve()
 
@@ -153,7 +133,8 @@ def _survey(images: PathLike, named: Named | None, device: str) -> tuple[Survey,
     model = model or transform.fit_built_in(frames, cache, device)
     vectors = transform.embed(model, frames, cache, device)
     grouping = model.resolution, model.layout_dimensions
-    found, links = find_cameras(root, catalogue, vectors, *grouping)
+    graph = layout_graph(vectors, model.layout_dimensions, device)
+    found, links = find_cameras(root, catalogue, vectors, graph, *grouping, device)
     survey = Survey(root, model.description, *grouping, catalogue, vectors, found, links)
     return survey, b"" if named else transform.to_bytes(model)
 

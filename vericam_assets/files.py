@@ -98,6 +98,12 @@ def content_digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    """The `content_digest` of a file of any size."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()

@@ -10,6 +10,8 @@ Labels = NDArray[np.int64]
 
 # Similarities are computed in tiles of this shape, so memory is linear in the number of images.
 TILE = (512, 8192)
+# Two cores search this many rows exactly in a few seconds, and the time grows with the square.
+EXACT_UP_TO = 16_000
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,15 @@ class Graph:
     target: Labels
     weight: Vectors
 
+    def keeping(self, edges: NDArray[np.bool_]) -> "Graph":
+        return Graph(self.nodes, self.source[edges], self.target[edges], self.weight[edges])
+
 
 def unit_rows(vectors: NDArray) -> Vectors:
     rows = np.asarray(vectors, dtype=np.float32)
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    unit: Vectors = rows / np.maximum(lengths, 1e-12)[:, None]
+    return unit
 
 
 def nearest(queries: Vectors, keys: Vectors, k: int) -> tuple[Labels, Vectors]:
@@ -48,12 +55,32 @@ def nearest(queries: Vectors, keys: Vectors, k: int) -> tuple[Labels, Vectors]:
     return indices, products
 
 
-def affinity_graph(vectors: Vectors, neighbours: int, floor: float = 0.0) -> Graph:
+def neighbours_of(
+    vectors: Vectors, k: int, device: str = "cpu", seed: int = 0
+) -> tuple[Labels, Vectors]:
+    """Each row's `k` nearest rows: exactly for few rows or on a GPU, and else approximately."""
+    if len(vectors) <= EXACT_UP_TO:
+        return nearest(vectors, vectors, k)
+    if device == "cpu":
+        from vericam_assets.clustering.approximate import nearest_approximately
+
+        return nearest_approximately(vectors, k, seed)
+    from vericam_assets.clustering.gpu import nearest_on
+
+    return nearest_on(device, vectors, k)
+
+
+def affinity_graph(
+    vectors: Vectors, neighbours: int, floor: float = 0.0, device: str = "cpu", seed: int = 0
+) -> Graph:
     """Link each row to its nearest neighbours by dot product, where that exceeds `floor`."""
-    count = len(vectors)
-    indices, products = nearest(vectors, vectors, neighbours + 1)
-    rows = np.broadcast_to(np.arange(count)[:, None], indices.shape)
+    return graph_of(*neighbours_of(vectors, neighbours + 1, device, seed), floor)
+
+
+def graph_of(indices: Labels, products: Vectors, floor: float) -> Graph:
+    count = len(indices)
+    rows = np.arange(count)[:, None]
     keep = (indices != rows) & (products > floor)
-    low, high = np.minimum(rows, indices)[keep], np.maximum(rows, indices)[keep]
-    _, first = np.unique(low * count + high, return_index=True)
-    return Graph(count, low[first], high[first], products[keep][first])
+    pairs = (np.minimum(rows, indices) * count + np.maximum(rows, indices))[keep]
+    pairs, first = np.unique(pairs, return_index=True)
+    return Graph(count, *np.divmod(pairs, max(count, 1)), products[keep][first])

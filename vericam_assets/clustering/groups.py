@@ -13,10 +13,11 @@ def renumber(labels: ArrayLike) -> Labels:
     return np.argsort(np.argsort(first))[inverse]
 
 
-def group_means(vectors: Vectors, labels: Labels) -> Vectors:
+def group_means(vectors: Vectors, labels: Labels, rows: Labels | None = None) -> Vectors:
     """The dot product of two groups' mean vectors is their mean pairwise similarity."""
-    sums, sizes = group_sums(vectors, labels)
-    return (sums / sizes[:, None]).astype(np.float32)
+    means, sizes = group_sums(vectors, labels, rows)
+    means /= sizes[:, None]
+    return means
 
 
 def members_of(labels: Labels) -> list[Labels]:
@@ -24,11 +25,17 @@ def members_of(labels: Labels) -> list[Labels]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-def group_sums(vectors: Vectors, labels: Labels) -> tuple[Vectors, Labels]:
-    """The sum vector and the size of each group, for labels without gaps."""
-    count = len(labels)
-    membership = sparse.csr_array((np.ones(count, np.float32), (labels, np.arange(count))))
-    return membership @ vectors, np.bincount(labels)
+def group_sums(
+    vectors: Vectors, labels: Labels, rows: Labels | None = None
+) -> tuple[Vectors, Labels]:
+    """The sum vector and the size of each group, for labels without gaps.
+
+    With `rows`, the labels are those of `vectors[rows]`, which is never copied.
+    """
+    sizes = np.bincount(labels)
+    ends = labels, np.arange(len(labels)) if rows is None else rows
+    shape = len(sizes), len(vectors)
+    return sparse.csr_array((np.ones(len(labels), np.float32), ends), shape) @ vectors, sizes
 
 
 def connect(count: int, first: ArrayLike, second: ArrayLike) -> Labels:

@@ -3,29 +3,40 @@
 CPM rewards a group with the sum of (similarity - resolution) over its pairs. On a
 nearest-neighbour graph a missing edge counts as 0, which shatters large cameras. But the total
 similarity between two groups is the dot product of their sum vectors, so the pieces are joined on
-a second, small graph with exact weights. The objective is thus CPM on the whole cosine matrix, in
+a second, sparse graph with exact weights. The objective is thus CPM on the whole cosine matrix, in
 memory linear in the number of images.
 
 Traag, Waltman and van Eck, "From Louvain to Leiden" (2019).
 """
 
+import random
+import threading
+
 import igraph
 import leidenalg
 import numpy as np
 
-from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph, nearest
-from vericam_assets.clustering.groups import group_means, group_sums, renumber
+from vericam_assets.clustering.crowds import join_crowds
+from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
+from vericam_assets.clustering.groups import connect, group_means, renumber
+from vericam_assets.clustering.rivals import GROUP_NEIGHBOURS, find_rivals
 
-_NEIGHBOURS = 15
-_GROUP_NEIGHBOURS = 30
+NEIGHBOURS = 15
 # Each round raises the objective, and a few suffice; the bound guards against rounding.
 _MAX_ROUNDS = 50
+# A round that changes less than this share of the groups, or of the images, is the last.
+_SETTLED = 2e-4
 _MIN_GAIN = 1e-4
+# igraph has one random number generator for the whole process.
+_IGRAPH = threading.Lock()
 
 
-def cluster_vectors(vectors: Vectors, resolution: float, initial: Labels | None = None) -> Labels:
+def cluster_vectors(
+    vectors: Vectors, resolution: float, initial: Labels | None = None, device: str = "cpu"
+) -> Labels:
     """Leiden on the usual affinity graph of unit-length `vectors`."""
-    return leiden(vectors, affinity_graph(vectors, _NEIGHBOURS), resolution, initial=initial)
+    graph = affinity_graph(vectors, NEIGHBOURS, device=device)
+    return leiden(vectors, graph, resolution, initial=initial, device=device)
 
 
 def leiden(
@@ -36,6 +47,7 @@ def leiden(
     seed: int = 42,
     initial: Labels | None = None,
     max_size: int = 0,
+    device: str = "cpu",
 ) -> Labels:
     """One label for each of the unit-length `vectors`, whose affinity graph is `graph`.
 
@@ -43,79 +55,109 @@ def leiden(
     """
     if not len(vectors):
         return np.empty(0, dtype=np.int64)
-    labels = _optimise(graph, None, resolution, seed, initial, max_size)
-    for _ in range(_MAX_ROUNDS):
-        merged = _merge_groups(vectors, labels, resolution, seed, max_size)
-        if merged.max() == labels.max():
-            merged = _move_images(vectors, labels, resolution, max_size)
-            if np.array_equal(merged, labels):
-                break
-        labels = merged
+    ones = np.ones(len(vectors), np.int64)
+    if max_size or initial is not None:
+        labels = _optimise(graph, ones, resolution, seed, max_size, initial)
+    else:
+        # Leiden decides close calls better, so single images crowd together only if clearly alike.
+        crowds = join_crowds(vectors, ones, graph, resolution + (1 - resolution) / 4, NEIGHBOURS)
+        labels = _join_the_rest(crowds, ones, graph, resolution, seed)
+    # A join and a move in one round could together pass a cap.
+    slack = 0 if max_size else _SETTLED
+    for round_ in range(1, _MAX_ROUNDS):
+        means, sizes = group_means(vectors, labels), np.bincount(labels)
+        near = affinity_graph(means, GROUP_NEIGHBOURS, device=device, seed=round_)
+        if max_size:
+            joined = _optimise(near, sizes, resolution, seed, max_size)
+        else:
+            crowds = join_crowds(means, sizes, near, resolution, GROUP_NEIGHBOURS)
+            joined = _join_the_rest(crowds, sizes, near, resolution, seed)
+        if len(means) - (joined.max() + 1) > slack * len(means):
+            labels = renumber(joined[labels])
+            continue
+        moved = _move_images(vectors, labels, means, near, resolution, max_size)
+        settled = (moved != labels).sum() <= slack * len(labels)
+        labels = renumber(np.r_[joined, len(means) + np.arange(len(labels))][moved])
+        if settled:
+            break
     return labels
+
+
+def _join_the_rest(
+    crowds: Labels, sizes: Labels, graph: Graph, resolution: float, seed: int
+) -> Labels:
+    """Leiden on the nodes that are in no crowd. Each is a group of `sizes` images."""
+    free = np.bincount(crowds)[crowds] == 1
+    rest = graph.keeping(free[graph.source] & free[graph.target])
+    # The best groups never span parts of the graph that only weak edges connect.
+    strong = rest.keeping(rest.weight > resolution)
+    parts = connect(rest.nodes, strong.source, strong.target)
+    rest = rest.keeping(parts[rest.source] == parts[rest.target])
+    linked, ends = np.unique([rest.source, rest.target], return_inverse=True)
+    small = Graph(len(linked), ends[0], ends[1], rest.weight)
+    labels = crowds.copy()
+    labels[linked] = graph.nodes + _optimise(small, sizes[linked], resolution, seed)
+    return renumber(labels)
 
 
 def _optimise(
     graph: Graph,
-    sizes: Labels | None,
+    sizes: Labels,
     resolution: float,
     seed: int,
-    initial: Labels | None,
-    max_size: int,
+    max_size: int = 0,
+    initial: Labels | None = None,
 ) -> Labels:
-    partition = leidenalg.CPMVertexPartition(
-        igraph.Graph(graph.nodes, np.column_stack([graph.source, graph.target])),
-        initial_membership=None if initial is None else renumber(initial).tolist(),
-        weights=graph.weight.tolist(),
-        node_sizes=None if sizes is None else sizes.tolist(),
-        resolution_parameter=resolution,
-    )
-    optimiser = leidenalg.Optimiser()
-    optimiser.set_rng_seed(seed)
+    network = igraph.Graph(graph.nodes, np.column_stack([graph.source, graph.target]))
+    totals = (graph.weight * sizes[graph.source] * sizes[graph.target]).tolist()
+    start = None if initial is None else renumber(initial).tolist()
     if max_size:
+        # igraph's Leiden is many times faster, but only leidenalg can cap a group.
+        partition = leidenalg.CPMVertexPartition(network, start, totals, sizes.tolist(), resolution)
+        optimiser = leidenalg.Optimiser()
+        optimiser.set_rng_seed(seed)
         optimiser.max_comm_size = max_size
         # leidenalg treats the cap as a penalty, of 0 by default. This one outweighs any gain.
-        optimiser.community_constraint_enforcement = 1 + 4 * float(graph.weight.sum())
-    optimiser.optimise_partition(partition)
-    return renumber(np.array(partition.membership))
+        optimiser.community_constraint_enforcement = 1 + 4 * sum(totals)
+        optimiser.optimise_partition(partition)
+        return renumber(partition.membership)
+    with _IGRAPH:
+        igraph.set_random_number_generator(random.Random(seed))
+        try:
+            partition = network.community_leiden(
+                "CPM", totals, resolution, initial_membership=start, node_weights=sizes.tolist()
+            )
+        finally:
+            igraph.set_random_number_generator(random)
+    return renumber(partition.membership)
 
 
-def _merge_groups(
-    vectors: Vectors, labels: Labels, resolution: float, seed: int, max_size: int
+def _move_images(
+    vectors: Vectors, labels: Labels, means: Vectors, near: Graph, resolution: float, max_size: int
 ) -> Labels:
-    sizes = np.bincount(labels)
-    means = affinity_graph(group_means(vectors, labels), _GROUP_NEIGHBOURS)
-    totals = means.weight * sizes[means.source] * sizes[means.target]
-    groups = Graph(means.nodes, means.source, means.target, totals.astype(np.float32))
-    return renumber(_optimise(groups, sizes, resolution, seed, None, max_size)[labels])
-
-
-def _move_images(vectors: Vectors, labels: Labels, resolution: float, max_size: int) -> Labels:
-    """Move each image to the group where it adds most, or out on its own."""
-    labels = labels.copy()
-    sums, sizes = group_sums(vectors, labels)
-    # With one more coordinate, an image's worth to a group is a single dot product.
-    images = np.column_stack([vectors, np.full(len(vectors), -resolution, dtype=np.float32)])
-    groups = np.column_stack([sums, sizes]).astype(np.float32)
-    candidates, worth = nearest(images, groups, 2)
+    """Move each image to the group where it adds most, or to a new one after the others."""
+    moved, sizes = labels.copy(), np.bincount(labels)
+    rivals = find_rivals(vectors, labels, means, near, resolution)
     itself = np.einsum("ij,ij->i", vectors, vectors) - resolution
-    staying = np.einsum("ij,ij->i", images, groups[labels]) - itself
-    leaving = np.where(candidates == labels[:, None], 0, worth).max(axis=1, initial=0)
-    fresh = len(groups)
-    for image in np.flatnonzero(leaving > staying + _MIN_GAIN):
+    staying = sizes[labels] * (rivals.own - resolution) - itself
+    restless = np.flatnonzero(np.maximum(rivals.score, 0) > staying + _MIN_GAIN)
+    sums = {
+        g: sizes[g] * means[g].astype(float) for g in {*labels[restless], *rivals.group[restless]}
+    }
+    fresh = len(means)
+    for image in restless:
         # Earlier moves have changed the groups, so the gains are taken again.
-        home = labels[image]
-        best, to_beat = home, images[image] @ groups[home] - itself[image] + _MIN_GAIN
-        if to_beat < 0:
-            best, to_beat = fresh, 0
-        for group in candidates[image]:
-            has_room = not max_size or groups[group, -1] < max_size
-            if group != home and has_room and (gain := images[image] @ groups[group]) > to_beat:
-                best, to_beat = group, gain
-        member = np.append(vectors[image], np.float32(1))
-        groups[home] -= member
-        if best == fresh:
-            fresh += 1
+        vector, home, rival = vectors[image], labels[image], rivals.group[image]
+        here, there = (vector @ sums[g] - resolution * sizes[g] for g in (home, rival))
+        welcome = rival != home and there > 0 and not 0 < max_size <= sizes[rival]
+        if (there if welcome else 0) <= here - itself[image] + _MIN_GAIN:
+            continue
+        sums[home] -= vector
+        sizes[home] -= 1
+        if welcome:
+            sums[rival] += vector
+            sizes[rival] += 1
+            moved[image] = rival
         else:
-            groups[best] += member
-        labels[image] = best
-    return renumber(labels)
+            moved[image], fresh = fresh, fresh + 1
+    return moved

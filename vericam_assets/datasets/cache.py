@@ -1,5 +1,6 @@
 """A disk cache of arrays, keyed by content, that drops the least recently used past a size cap."""
 
+import glob
 import os
 import threading
 from contextlib import suppress
@@ -10,18 +11,26 @@ from numpy.typing import NDArray
 
 from vericam_assets.files import replacing
 
+_DISK_BLOCK = 4096
+
 
 class ArrayCache:
     """Safe to share between threads and processes: an entry is whole or absent."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = folder
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
+        # The bytes at the last count, then those of each entry since. With it, a new process need
+        # not list a million files.
+        self._tally = folder / "tally"
         self._lock = threading.Lock()
         self._used: int | None = None
 
     def _path(self, space: str, key: str) -> Path:
-        return self._folder / space / key[:2] / f"{key}.npy"
+        return self._folder / f"{space}/{key[:2]}/{key}.npy"
+
+    def has(self, space: str, key: str) -> bool:
+        return self._path(space, key).exists()
 
     def get(self, space: str, key: str) -> NDArray | None:
         path = self._path(space, key)
@@ -35,25 +44,37 @@ class ArrayCache:
     def put(self, space: str, key: str, array: NDArray) -> None:
         with replacing(self._path(space, key)) as draft, draft.open("wb") as file:
             np.save(file, array, allow_pickle=False)
-            size = file.tell()
+            size = _on_disk(file.tell())
         with self._lock:
-            if self._used is None or self._used + size > self._max_bytes:
+            if not self._tally.exists():
                 self._used = self._trim()
-            else:
-                self._used += size
+                return
+            if self._used is None:
+                self._used = int(np.fromfile(self._tally, np.uint64).sum(dtype=float))
+            with self._tally.open("ab") as tally:
+                tally.write(np.uint64(size).tobytes())
+            self._used += size
+            if self._used > self.max_bytes:
+                self._used = self._trim()
 
     def _trim(self) -> int:
         entries = []
-        for path in self._folder.glob("*/*/*.npy"):
+        for name in glob.iglob("*/*/*.npy", root_dir=self._folder):
             with suppress(FileNotFoundError):
-                stat = path.stat()
-                entries.append((stat.st_mtime_ns, stat.st_size, path))
+                stat = os.stat(f"{self._folder}/{name}")
+                entries.append((stat.st_mtime_ns, _on_disk(stat.st_size), name))
         used = sum(size for _, size, _ in entries)
-        if used > self._max_bytes:
+        if used > self.max_bytes:
             # Going well under the cap keeps these walks rare.
-            for _, size, path in sorted(entries):
-                if used <= 0.9 * self._max_bytes:
+            for _, size, name in sorted(entries):
+                if used <= 0.9 * self.max_bytes:
                     break
-                path.unlink(missing_ok=True)
+                (self._folder / name).unlink(missing_ok=True)
                 used -= size
+        with replacing(self._tally) as draft:
+            draft.write_bytes(np.uint64(used).tobytes())
         return used
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // _DISK_BLOCK) * _DISK_BLOCK

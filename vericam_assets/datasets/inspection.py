@@ -2,21 +2,27 @@
 
 import os
 import stat
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from tqdm import tqdm
 
+from vericam_assets import remote
 from vericam_assets.datasets import looks
 from vericam_assets.datasets.images import UnreadableImageError, decode
 from vericam_assets.datasets.scan import stamp_of
+from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, digest, replacing
+from vericam_assets.parallel import in_order
 
 MISSING = "missing file"
 MAX_FILE_BYTES = 500_000_000
+SAVE_EVERY_SECONDS = 60.0
+_BATCH = 64
 _MEMO_FORMAT = 2
 _SCHEMA = {
     **dict.fromkeys(("image", "stamp", "content", "problem"), pl.String),
@@ -30,32 +36,92 @@ def memo_file(root: Path, memo_folder: Path) -> Path:
 
 def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
-    memo = memo_file(root, memo_folder)
-    earlier = pl.read_parquet(memo, glob=False).to_dicts() if memo.exists() else ()
-    known = {row["image"]: row for row in earlier}
+    memo, listed = memo_file(root, memo_folder), _stamped(root, images)
+    earlier = pl.read_parquet(memo, glob=False) if memo.exists() else pl.DataFrame(schema=_SCHEMA)
+    known = earlier.join(listed, on=["image", "stamp"], how="semi")
+    new = (
+        listed.drop_nulls("stamp")
+        .join(known, on="image", how="anti")
+        .unique("image", maintain_order=True)
+    )
+    parts, saved = [known], time.monotonic()
 
-    def inspect(image: str) -> dict[str, Any]:
+    def save() -> pl.DataFrame:
+        parts[:] = [pl.concat(parts, rechunk=True)]
+        with replacing(memo) as draft:
+            parts[0].write_parquet(draft)
+        return parts[0]
+
+    with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
+        for rows in _examine_all(root, new["image"]):
+            parts.append(pl.DataFrame(rows, _SCHEMA))
+            bar.update(len(rows))
+            # A million files take a while, and a run that is stopped should not read them again.
+            if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                save()
+                saved = time.monotonic()
+    findings = save() if new.height or known.height < earlier.height else known
+    return (
+        listed.join(findings, on="image", how="left", maintain_order="left")
+        .with_columns(problem=pl.coalesce("unseen", "problem"))
+        .select(column for column in _SCHEMA if column != "stamp")
+    )
+
+
+def _stamped(root: Path, images: Sequence[str]) -> pl.DataFrame:
+    """Each `image` with its `stamp`, or with why it is `unseen`."""
+
+    def look(image: str) -> tuple[str, str | None, str | None]:
         if (printable := os.fsencode(image).decode(errors="backslashreplace")) != image:
-            return {"image": printable, "problem": "file name is not UTF-8"}
+            return printable, None, "file name is not UTF-8"
+        try:
+            return image, stamp_of(os.stat(os.path.join(root, image))), None
+        except (OSError, ValueError) as error:
+            return image, None, _why(error)
+
+    def table(start: int) -> pl.DataFrame:
+        rows = [look(image) for image in images[start : start + 16 * _BATCH]]
+        return pl.DataFrame(
+            rows, dict.fromkeys(("image", "stamp", "unseen"), pl.String), orient="row"
+        )
+
+    return pl.concat(in_order(table, range(0, len(images) + 1, 16 * _BATCH)), rechunk=True)
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+        return f"cannot be read ({error.strerror})"
+    return MISSING
+
+
+def _examine_all(root: Path, images: pl.Series) -> Iterator[list[dict[str, Any]]]:
+    batches = (images[start : start + _BATCH].to_list() for start in range(0, len(images), _BATCH))
+    examine = partial(_examine_batch, root)
+    if not remote.ray_address() or len(images) < remote.FEWEST_IMAGES:
+        yield from in_order(examine, batches)
+        return
+    for rows in remote.on_ray(lambda: examine, batches):
+        if isinstance(rows, VeriCamError):
+            raise rows
+        # A file that only the workers lack must not pass for a missing one.
+        for unread in (row["image"] for row in rows if "stamp" not in row):
+            if "stamp" in examine([unread])[0]:
+                raise remote.NotSharedError(root / unread)
+        yield rows
+
+
+def _examine_batch(root: Path, images: Sequence[str]) -> list[dict[str, Any]]:
+    """A file that could not be read gets no stamp, and so is tried again next time."""
+    rows = []
+    for image in images:
         try:
             status = (root / image).stat()
-            stamp = stamp_of(status)
-            if image in known and known[image]["stamp"] == stamp:
-                return known[image]
-            return {"image": image, "stamp": stamp, **_examine(root / image, status)}
-        except (FileNotFoundError, ValueError):
-            return {"image": image, "problem": MISSING}
+            rows.append(
+                {"image": image, "stamp": stamp_of(status), **_examine(root / image, status)}
+            )
         except OSError as error:
-            return {"image": image, "problem": f"cannot be read ({error.strerror})"}
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        progress = tqdm(
-            pool.map(inspect, images), "Reading", len(images), leave=False, disable=None, delay=1
-        )
-        findings = pl.DataFrame(list(progress), schema=_SCHEMA)
-    with replacing(memo) as draft:
-        findings.write_parquet(draft)
-    return findings.drop("stamp")
+            rows.append({"image": image, "problem": _why(error)})
+    return rows
 
 
 def _examine(path: Path, status: os.stat_result) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import charset_normalizer
 import polars as pl
 
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import read_bytes, replacing
+from vericam_assets.files import content_digest, digest, read_bytes, replacing
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _PATH_COLUMNS = ("image",)
@@ -79,6 +79,11 @@ def _body(
         if any(len(row[name].splitlines()) > 1 for name in required):
             raise VeriCamError(f"{path}, line {line}: a quote is not closed on its line.")
         yield Row(line, row)
+
+
+def table_digest(table: pl.DataFrame) -> str:
+    """A short, stable name for a table's rows, however many there are."""
+    return digest([content_digest(part.write_csv().encode()) for part in table.iter_slices(50_000)])
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:

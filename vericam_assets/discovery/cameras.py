@@ -9,12 +9,13 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from vericam_assets.clustering.confidence import confidence
-from vericam_assets.clustering.graph import Labels, Vectors
+from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import renumber
-from vericam_assets.clustering.leiden import cluster_vectors
+from vericam_assets.clustering.leiden import NEIGHBOURS, leiden
 from vericam_assets.datasets.catalogue import frames_of
 from vericam_assets.discovery.collection import distinct_images, skipped_images
 from vericam_assets.discovery.views import join_views, layouts
+from vericam_assets.embedding.devices import choose_device
 
 DOUBTFUL_BELOW = 0.4
 
@@ -38,22 +39,39 @@ def camera_confidence(
     return scaled
 
 
+def layout_graph(vectors: Vectors, layout: int, device: str) -> Graph:
+    return affinity_graph(layouts(vectors, layout), NEIGHBOURS, device=str(choose_device(device)))
+
+
 def find_cameras(
-    root: Path, catalogue: pl.DataFrame, vectors: Vectors, resolution: float, layout: int
+    root: Path,
+    catalogue: pl.DataFrame,
+    vectors: Vectors,
+    graph: Graph,
+    resolution: float,
+    layout: int,
+    device: str,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The distinct images' `view`, `camera` and `confidence`, and the links between views."""
     images = distinct_images(catalogue)
     layout_vectors = layouts(vectors, layout)
-    views = cluster_vectors(layout_vectors, resolution)
+    views = leiden(layout_vectors, graph, resolution, device=str(choose_device(device)))
     cameras, links = join_views(vectors, views, resolution, frames_of(root, images))
+    return named_cameras(images["content"], layout_vectors, views, cameras, resolution), links
+
+
+def named_cameras(
+    contents: pl.Series, layout_vectors: Vectors, views: Labels, cameras: Labels, resolution: float
+) -> pl.DataFrame:
+    """The table of `Survey.found`. The largest camera has the first name."""
     sizes = np.bincount(cameras)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    found = images.select("content").with_columns(
+    found = contents.to_frame("content").with_columns(
         view=views,
-        camera=pl.Series([camera_name(rank + 1) for rank in ranks[cameras]]),
+        camera=pl.Series([camera_name(rank + 1) for rank in ranks])[cameras],
         confidence=camera_confidence(layout_vectors, views, cameras, resolution).round(4),
     )
-    return found.with_row_index("row"), links
+    return found.with_row_index("row")
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ Arandjelović and Zisserman (2012).
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from vericam_assets.clustering.graph import Vectors
 from vericam_assets.datasets.frames import Frame
@@ -36,7 +36,14 @@ _BLOCKS = (5, 4)
 class Features:
     grey: Pixels
     points: Vectors
-    descriptors: Vectors
+    # SIFT's histograms, which are whole numbers up to 255.
+    counts: NDArray[np.uint8]
+
+    @cached_property
+    def descriptors(self) -> Vectors:
+        raw = self.counts.astype(np.float32)
+        roots: Vectors = np.sqrt(raw / np.maximum(raw.sum(axis=1, keepdims=True), 1))
+        return roots
 
 
 def find_features(frame: Frame) -> Features:
@@ -45,13 +52,13 @@ def find_features(frame: Frame) -> Features:
     grey = picture.resize((math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
     detector = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.02)
     keypoints, descriptors = detector.detectAndCompute(np.asarray(grey), None)
-    raw = np.asarray(descriptors if keypoints else [], np.float32).reshape(-1, 128)
+    counts = np.asarray(descriptors if keypoints else [], np.uint8).reshape(-1, 128)
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
-    unit = np.sqrt(raw / np.maximum(raw.sum(axis=1, keepdims=True), 1))
+    unit = (every := Features(np.asarray(grey), points, counts)).descriptors
     # A window in a row of windows matches one in any street, so repeated features go.
-    apart = cdist(points, points) > _PLACE
-    unique = np.where(apart, unit @ unit.T, 0).max(axis=1, initial=0) < _REPEATED_ABOVE
-    return Features(np.asarray(grey), points[unique], unit[unique])
+    one, other = np.nonzero(unit @ unit.T >= _REPEATED_ABOVE)
+    repeated = one[np.linalg.norm(points[one] - points[other], axis=1) > _PLACE]
+    return Features(every.grey, np.delete(points, repeated, 0), np.delete(counts, repeated, 0))
 
 
 def _matches(first: Features, second: Features) -> Vectors:

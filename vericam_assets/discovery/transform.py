@@ -6,27 +6,30 @@ collection. With only a few, that fit would mistake their differences for noise,
 stays.
 """
 
+import functools
 import logging
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
 
-from vericam_assets.clustering.graph import Labels, Vectors
+from vericam_assets.clustering.graph import Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import group_means
-from vericam_assets.clustering.leiden import cluster_vectors
+from vericam_assets.clustering.leiden import NEIGHBOURS, leiden
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.scratch import stack_rows
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, tensor_bytes
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
-from vericam_assets.embedding.grid_head import GridHead
-from vericam_assets.embedding.inference import Feeder, batches
+from vericam_assets.embedding.grid_head import Features, GridHead
+from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import Embedder, GridEmbedder, create_embedder
 from vericam_assets.embedding.plain_head import PlainHead, neutral_images
 from vericam_assets.embedding.presets import load_preset
@@ -90,12 +93,13 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     log.info("Looking at %s images.", f"{len(sample):,}")
     plain = PlainHead(embedder, _SAMPLE_DIMENSIONS).to(embedder.device)
     neutral = feeder.patches_of("neutral", lambda: neutral_images(network.height, network.width))
-    plain.fit(neutral, feeder.features(sample[:_OVERLAY_SAMPLE]).patches)
-    parts = [plain(feeder.features(batch)).cpu() for batch in batches(sample, "Looking")]
-    vectors = torch.cat(parts).numpy()
+    vectors = _plain_vectors(plain, neutral, feeder.each_features(sample, "Looking"))
 
-    level = _clear_of_chance(vectors)
-    groups = cluster_vectors(vectors, level)
+    grouped = functools.cache(
+        functools.partial(leiden, vectors, affinity_graph(vectors, NEIGHBOURS))
+    )
+    level = _clear_of_chance(vectors, grouped)
+    groups = grouped(level)
     sizes = np.bincount(groups)
     if (sizes > 1).sum() < _ENOUGH_TO_FIT:
         plain.selection = plain.selection[: network.dimensions]
@@ -116,13 +120,24 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     return Model(embedder, resolution, preset.layout_dimensions, ADAPTED)
 
 
-def _clear_of_chance(vectors: Vectors) -> float:
+def _plain_vectors(plain: PlainHead, neutral: torch.Tensor, batches: Iterator[Features]) -> Vectors:
+    """Fit the plain head on the first batches, and apply it to all."""
+    first: list[Features] = []
+    while sum(len(patches) for patches, _ in first) < _OVERLAY_SAMPLE and (
+        more := next(batches, None)
+    ):
+        first.append(more)
+    plain.fit(neutral, torch.cat([patches for patches, _ in first])[:_OVERLAY_SAMPLE])
+    return torch.cat([plain(features).cpu() for features in chain(first, batches)]).numpy()
+
+
+def _clear_of_chance(vectors: Vectors, grouped: Callable[[float], Labels]) -> float:
     """The sample's resolution, raised where its cameras are more alike than is usual."""
-    groups = cluster_vectors(vectors, _SAMPLE_RESOLUTION)
+    groups = grouped(_SAMPLE_RESOLUTION)
     if groups.max() + 1 < _ENOUGH_TO_COMPARE:
         return _SAMPLE_RESOLUTION
     # Tighter groups keep look-alikes apart, and among enough of them, few pairs share a camera.
-    sizes = np.bincount(tight := cluster_vectors(vectors, _SURE))
+    sizes = np.bincount(tight := grouped(_SURE))
     # The stray frames of one restless camera do not make enough.
     sizeable = (sizes > np.median(sizes[tight]) / 2).sum()
     if sizeable >= _ENOUGH_TO_FIT or groups.max() + 1 >= _MANY:
@@ -164,5 +179,12 @@ def from_bytes(stored: bytes) -> Model:
     return Model(embedder, record["resolution"], record["layout_dimensions"], record["description"])
 
 
+def embeddings(
+    model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str
+) -> Iterator[Vectors]:
+    """A batch at a time."""
+    return Feeder(model.embedder.to(choose_device(device)), cache).embeddings(frames, "Embedding")
+
+
 def embed(model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str) -> Vectors:
-    return Feeder(model.embedder.to(choose_device(device)), cache).embed(frames, "Embedding")
+    return stack_rows(embeddings(model, frames, cache, device))

@@ -3,38 +3,32 @@
 A view is a group of frames that look alike in place. Its mean averages traffic and light away.
 """
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
-from tqdm import tqdm
 
-from vericam_assets.clustering.graph import Labels, Vectors, affinity_graph, nearest, unit_rows
+from vericam_assets.clustering.graph import Labels, Vectors, graph_of, nearest, unit_rows
 from vericam_assets.clustering.groups import connect, group_means, members_of
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.discovery.reframing import Features, find_features, shared_places
+from vericam_assets.datasets.scratch import blocks_of, stack_rows
+from vericam_assets.discovery.matching import Pair, count_places
 
 JOINED_ABOVE = 0.7
 _LINKS = 30
 _CROWD = 10
 SHOTS = 3
+_SHOT_SAMPLE = 1000
 # Each view is matched by local features with its few likeliest, or with more while that is cheap.
 _MATCHED = 3
 _CHEAP_MATCHES = 600
-# About 2 MB each.
-_CACHED_VIEWS = 512
-
-Pair = tuple[int, int]
 
 
 def layouts(vectors: Vectors, dimensions: int) -> Vectors:
     """The part of each embedding that groups frames. The rest would merge look-alike streets."""
-    return unit_rows(vectors[:, :dimensions])
+    return stack_rows(unit_rows(block[:, :dimensions]) for block in blocks_of(vectors))
 
 
 def similarity_unit(resolution: float, usual: float) -> float:
@@ -46,7 +40,7 @@ def join_views(
     vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
 ) -> tuple[Labels, pl.DataFrame]:
     """Each image's camera, and the links between views that decided it."""
-    shots = [[frames[row] for row in rows[varied(vectors[rows])]] for rows in members_of(views)]
+    shots = [[frames[row] for row in rows] for rows in choose_shots(vectors, views)]
     links = match_views(link_views(vectors, views, resolution), shots)
     return cameras_of(views, links), links
 
@@ -65,10 +59,11 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     means = group_means(vectors, views)
     unit = similarity_unit(resolution, usual=0.2)
     unrelated = max(resolution - 1.75 * unit, 0)
-    others, similarity = nearest(means, means, _CROWD + 1)
+    # Exact, since a missed link is a leak. It costs far less than matching the same views.
+    others, similarity = nearest(means, means, _LINKS + 1)
+    graph = graph_of(others, similarity, floor=-np.inf)
     similarity[others == np.arange(len(means))[:, None]] = unrelated
-    crowd = np.sort(similarity.clip(unrelated))[:, -_CROWD:].mean(axis=1)
-    graph = affinity_graph(means, _LINKS, floor=-np.inf)
+    crowd = np.sort(similarity[:, : _CROWD + 1].clip(unrelated))[:, -_CROWD:].mean(axis=1)
     margin = (graph.weight - (crowd[graph.source] + crowd[graph.target]) / 2) / unit
     return pl.DataFrame({"first": graph.source, "second": graph.target, "margin": margin})
 
@@ -85,14 +80,6 @@ def match_views(
     pairs to match in any case. `places` is null for a pair that was not matched.
     """
     found = dict(known or {})
-
-    @lru_cache(_CACHED_VIEWS)
-    def features(view: int) -> list[Features]:
-        return [find_features(frame) for frame in shots[view]]
-
-    def match(pair: Pair) -> int:
-        return shared_places(features(pair[0]), features(pair[1]))
-
     likeliest = (
         pl.concat(links.with_columns(view=end) for end in ("first", "second"))
         .sort("margin", "first", "second", descending=[True, False, False])
@@ -101,9 +88,7 @@ def match_views(
     )
     wanted = {*likeliest.select("first", "second").rows(), *also} - found.keys()
     matched = sorted(pair for pair in wanted if shots[pair[0]] and shots[pair[1]])
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        progress = tqdm(pool.map(match, matched), "Matching", len(matched), False, disable=None)
-        found.update(zip(matched, progress, strict=True))
+    found.update(zip(matched, count_places(matched, shots), strict=True))
     places = pl.Series(
         [found.get(pair) for pair in links["first", "second"].rows()], dtype=pl.Int64
     )
@@ -115,6 +100,12 @@ def chance_of_one_camera(margin: ArrayLike, places: NDArray) -> NDArray:
     """A logistic fit on draws of 10 to 247 training and validation cameras."""
     chance: NDArray = expit(5.5 * np.asarray(margin) + 0.7 * np.clip(places - 6, 0, 14) - 3.05)
     return chance
+
+
+def choose_shots(vectors: Vectors, views: Labels) -> list[list[int]]:
+    """The rows of a few frames of each view, from among its first, which are a random sample."""
+    samples = (rows[:_SHOT_SAMPLE] for rows in members_of(views))
+    return [rows[varied(vectors[rows])].tolist() for rows in samples]
 
 
 def varied(vectors: Vectors) -> list[int]:

@@ -1,8 +1,12 @@
 """Choosing where, and in what precision, a network runs."""
 
+import os
+
 import torch
 
 from vericam_assets.errors import VeriCamError
+
+_PRECISIONS = {"bf16": torch.bfloat16, "int8": torch.int8, "fp32": torch.float32}
 
 
 def choose_device(name: str) -> torch.device:
@@ -26,13 +30,21 @@ def reduced_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
 
 
-def frozen_precision(device: torch.device) -> torch.dtype | None:
-    """The same for a frozen backbone, which also takes bf16 on a CPU with instructions for it."""
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+def frozen_precision(device: torch.device) -> torch.dtype:
+    """The type for a frozen backbone: on a CPU, the fastest that it has instructions for."""
+    if device.type != "cpu":
+        return reduced_precision(device) or torch.float32
+    if chosen := os.environ.get("VERICAM_CPU_PRECISION"):
+        if chosen not in _PRECISIONS:
+            raise VeriCamError(f"VERICAM_CPU_PRECISION must be bf16, int8 or fp32, not {chosen!r}.")
+        return _PRECISIONS[chosen]
+    if torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
-    return reduced_precision(device)
+    return torch.int8 if torch.cpu._is_vnni_supported() else torch.float32
 
 
-def autocast(device: torch.device, *, frozen: bool = False) -> torch.autocast:
-    dtype = frozen_precision(device) if frozen else reduced_precision(device)
-    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+def autocast(device: torch.device, dtype: torch.dtype | None = None) -> torch.autocast:
+    """Mixed precision in `dtype`, or by default as for training."""
+    dtype = dtype or reduced_precision(device)
+    half = dtype in (torch.bfloat16, torch.float16)
+    return torch.autocast(device.type, dtype if half else None, enabled=half)

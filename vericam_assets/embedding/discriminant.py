@@ -19,7 +19,7 @@ from tqdm import tqdm
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding.checkpoints import Curves
 from vericam_assets.embedding.grid_head import Features, GridHead, Part
-from vericam_assets.embedding.inference import Feeder, batches
+from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.settings import DiscriminantFit
 
 _CHANNEL_SHRINKAGE = 0.05
@@ -46,7 +46,7 @@ def fit_head(
         for members in tqdm(cameras.values(), title, unit="camera", leave=False, disable=None):
             yield Features(*(tensor.to(head.patch_mean) for tensor in feeder.features(members)))
 
-    _fit_means(head, map(feeder.features, batches(frames, "Reading features")))
+    _fit_means(head, feeder.each_features(frames, "Reading features"))
     shares = _fit_channels(head, (patches for patches, _ in each_camera("Fitting channels")))
     _select_coefficients(head, (patches for patches, _ in each_camera("Choosing frequencies")))
     layout, appearance, signature = scatters = [_Scatter(part) for part in head.parts]

@@ -1,37 +1,36 @@
 """Feed images to a network, reusing whatever the cache holds for their content."""
 
 import hashlib
-import itertools
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from vericam_assets import remote
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import Pixels, UnreadableImageError, decode, fit_pixels
-from vericam_assets.embedding.devices import autocast, frozen_precision
+from vericam_assets.datasets.images import Pixels
+from vericam_assets.embedding import workers
 from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import Embedder, GridEmbedder
-from vericam_assets.embedding.signature import measure_signature
-from vericam_assets.errors import VeriCamError
+from vericam_assets.embedding.runner import Runner, as_features
 from vericam_assets.files import digest
+from vericam_assets.parallel import in_order
 
 BATCH = 32
-# A few images' activations stay in the processor's cache, which is faster than a whole batch.
+# Small enough that a few dozen frames occupy several cores.
 _CPU_BATCH = 8
 # Raise this when decoding or a network changes, so that cached arrays are left unused.
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 
 T = TypeVar("T")
+Frames = Sequence[Frame]
 
 
 def weights_digest(module: nn.Module) -> str:
@@ -41,13 +40,8 @@ def weights_digest(module: nn.Module) -> str:
     return hasher.hexdigest()
 
 
-def batches(frames: Sequence[Frame], title: str | None = None) -> Iterator[Sequence[Frame]]:
-    """Slices of `frames`, with a progress bar if there is a title."""
-    hidden = None if title else True
-    with tqdm(total=len(frames), desc=title, unit="image", leave=False, disable=hidden) as bar:
-        for start in range(0, len(frames), BATCH):
-            yield (batch := frames[start : start + BATCH])
-            bar.update(len(batch))
+def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 class Feeder:
@@ -56,96 +50,134 @@ class Feeder:
     def __init__(self, embedder: Embedder, cache: ArrayCache | None = None) -> None:
         self.embedder = embedder
         self._cache = cache
-        network = embedder.network
-        self._shape = (network.height, network.width, network.fit)
+        self._runner = Runner(embedder)
+        self._pixel_space = f"pixels-{digest(_CACHE_FORMAT, self._runner.shape)}"
 
-    def pixels(self, frames: Sequence[Frame]) -> Tensor:
-        space = f"pixels-{digest(_CACHE_FORMAT, self._shape)}"
-        pixels = self._cached(space, frames, lambda missing: self._decode(missing, self._fit))
-        return torch.from_numpy(pixels)
+    def pixels(self, frames: Frames) -> Tensor:
+        def load(batch: Frames) -> NDArray:
+            return self._cached(self._pixel_space, batch, self._runner.pixels)
 
-    def features(self, frames: Sequence[Frame]) -> Features:
-        records = self._cached(self._patch_space, frames, self._extract)
-        return Features(*(torch.from_numpy(records[name].copy()) for name in Features._fields))
+        return torch.from_numpy(np.concatenate(list(in_order(load, batches(frames, _CPU_BATCH)))))
+
+    def features(self, frames: Frames) -> Features:
+        """For a few frames."""
+        return as_features(self._cached(self._patch_space, frames, self._runner.records))
+
+    def each_features(self, frames: Frames, title: str | None = None) -> Iterator[Features]:
+        """A batch at a time."""
+
+        def compute(_: int, missing: Frames) -> NDArray:
+            return self._runner.records(missing)
+
+        records = self._stream(frames, title, [self._patch_space], compute, Runner.records)
+        return (as_features(batch) for batch in records)
 
     def patches_of(self, name: str, draw: Callable[[], list[Pixels]]) -> Tensor:
         """The patch features of images that are drawn rather than read, cached under `name`."""
         array = self._cache.get(self._patch_space, name) if self._cache else None
         if array is None:
-            array = self._run_backbone(draw())
+            array = self._runner.patches(draw()).cpu().numpy()
             if self._cache:
                 self._cache.put(self._patch_space, name, array)
         return torch.from_numpy(array)
 
-    def embed(self, frames: Sequence[Frame], title: str | None = None) -> NDArray[np.float32]:
-        space = self._space("embeddings", self.embedder)
-        parts = [self._cached(space, batch, self._run_network) for batch in batches(frames, title)]
-        return np.concatenate(parts)
+    def embed(self, frames: Frames, title: str | None = None) -> NDArray[np.float32]:
+        return np.concatenate(list(self.embeddings(frames, title)))
+
+    def embeddings(self, frames: Frames, title: str | None = None) -> Iterator[NDArray]:
+        """A batch at a time, so that neither images nor vectors have to fit in memory."""
+        runner, cache = self._runner, self._cache
+        if isinstance(self.embedder, GridEmbedder):
+            inputs, size = self._patch_space, 2 * math.prod(self.embedder.grid_shape)
+        else:
+            inputs, size = self._pixel_space, 3 * math.prod(runner.shape[:2])
+        # Cached inputs spare the next model most of the work, but are far larger than embeddings.
+        # Were all kept, a large collection would push its own out before their next use.
+        room = cache.max_bytes // 2 // size if cache else 0
+
+        def compute(start: int, missing: Frames) -> NDArray:
+            if not (keep := start < room) and len(self._lacking(missing, [inputs])) == len(missing):
+                return runner.embed(missing)
+            if inputs == self._pixel_space:
+                return runner.embed_pixels(self._cached(inputs, missing, runner.pixels, keep))
+            records = self._cached(inputs, missing, runner.records, keep)
+            return runner.embed_features(as_features(records))
+
+        spaces = [self._space("embeddings", self.embedder)]
+        if inputs != self._pixel_space:
+            spaces.append(inputs)
+        return self._stream(frames, title, spaces, compute, Runner.embed)
+
+    def _stream(
+        self,
+        frames: Frames,
+        title: str | None,
+        spaces: Sequence[str],
+        compute: Callable[[int, Frames], NDArray],
+        step: workers.Step,
+    ) -> Iterator[NDArray]:
+        """Arrays of the first of `spaces`. `compute` takes a batch's first row and what it lacks.
+
+        Any Ray cluster takes the `step` in its place, for frames that are in none of the spaces.
+        """
+        far = remote.ray_address() and len(self._lacking(frames, spaces)) >= remote.FEWEST_IMAGES
+        size = BATCH if far or self.embedder.device.type != "cpu" else _CPU_BATCH
+        fetched = self._from_ray(frames, spaces, step) if far else None
+
+        def finish(task: tuple[int, Mapping[str, NDArray]]) -> NDArray:
+            start, given = task
+
+            def fill(missing: Frames) -> list[NDArray]:
+                own = [frame for frame in missing if frame.content not in given]
+                rest = iter(compute(start, own) if own else ())
+                return [given[f.content] if f.content in given else next(rest) for f in missing]
+
+            return self._cached(spaces[0], frames[start : start + size], fill)
+
+        tasks = ((start, next(fetched) if fetched else {}) for start in range(0, len(frames), size))
+        hidden = None if title else True
+        with tqdm(total=len(frames), desc=title, unit="image", leave=False, disable=hidden) as bar:
+            for arrays in workers.side_by_side(finish, tasks):
+                bar.update(len(arrays))
+                yield arrays
+
+    def _from_ray(
+        self, frames: Frames, spaces: Sequence[str], step: workers.Step
+    ) -> Iterator[dict[str, NDArray]]:
+        """For each batch, by content, the arrays of the frames that the cache lacked."""
+        lacking = [self._lacking(batch, spaces) for batch in batches(frames)]
+        results = workers.on_ray(self.embedder, step, [batch for batch in lacking if batch])
+        for batch in lacking:
+            arrays = next(results) if batch else ()
+            yield {frame.content: array for frame, array in zip(batch, arrays, strict=True)}
 
     @cached_property
     def _patch_space(self) -> str:
         return self._space("patches", self.embedder.backbone)
 
     def _space(self, kind: str, module: nn.Module) -> str:
-        network, precision = self.embedder.network, str(frozen_precision(self.embedder.device))
+        network, runner = self.embedder.network, self._runner
         identity = (network.backbone, network.layers, network.options, weights_digest(module))
-        return f"{kind}-{digest(_CACHE_FORMAT, self._shape, identity, precision)}"
+        return f"{kind}-{digest(_CACHE_FORMAT, runner.shape, identity, str(runner.precision))}"
 
-    def _fit(self, picture: Image.Image) -> Pixels:
-        return fit_pixels(picture, *self._shape)
-
-    def _decode(self, frames: Sequence[Frame], use: Callable[[Image.Image], T]) -> list[T]:
-        def load(frame: Frame) -> T:
-            try:
-                return use(decode(frame.read(), max(self._shape[:2])))
-            except UnreadableImageError as error:
-                raise VeriCamError(f"{frame.path}: {error}.") from error
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(load, frames))
-
-    def _extract(self, frames: Sequence[Frame]) -> NDArray:
-        """A record of `Features` for each frame, from one decoding."""
-        decoded = self._decode(frames, lambda seen: (self._fit(seen), measure_signature(seen)))
-        pixels, signatures = zip(*decoded, strict=True)
-        arrays = self._run_backbone(pixels), np.stack(signatures)
-        fields = zip(Features._fields, arrays, strict=True)
-        kind = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in fields])
-        return np.array(list(zip(*arrays, strict=True)), kind)
-
-    @torch.no_grad()
-    def _run_backbone(self, pixels: Sequence[Pixels]) -> NDArray:
-        assert isinstance(self.embedder, GridEmbedder)
-        device = self.embedder.device
-        parts = torch.from_numpy(np.stack(pixels)).split(
-            _CPU_BATCH if device.type == "cpu" else BATCH
-        )
-        with autocast(device, frozen=True):
-            return np.concatenate([self.embedder.patches(part).cpu().numpy() for part in parts])
-
-    @torch.no_grad()
-    def _run_network(self, frames: Sequence[Frame]) -> NDArray:
-        if isinstance(self.embedder, GridEmbedder):
-            vectors: Tensor = self.embedder.head(self.features(frames))
-        else:
-            with autocast(self.embedder.device):
-                vectors = self.embedder(self.pixels(frames))
-        return vectors.cpu().numpy()
+    def _lacking(self, frames: Frames, spaces: Sequence[str]) -> list[Frame]:
+        cache = self._cache
+        return [f for f in frames if not (cache and any(cache.has(s, f.content) for s in spaces))]
 
     def _cached(
         self,
         space: str,
-        frames: Sequence[Frame],
-        compute: Callable[[Sequence[Frame]], Iterable[NDArray]],
+        frames: Frames,
+        compute: Callable[[Frames], Iterable[NDArray]],
+        keep: bool = True,
     ) -> NDArray:
+        frames, cache = list(frames), self._cache
         distinct = {frame.content: frame for frame in frames}
-        cache = self._cache
         held = ((key, cache.get(space, key)) for key in distinct) if cache else ()
         arrays = {key: array for key, array in held if array is not None}
         if missing := [frame for key, frame in distinct.items() if key not in arrays]:
-            computed = itertools.chain.from_iterable(map(compute, batches(missing)))
-            for frame, array in zip(missing, computed, strict=True):
+            for frame, array in zip(missing, compute(missing), strict=True):
                 arrays[frame.content] = array
-                if cache:
+                if cache and keep:
                     cache.put(space, frame.content, array)
         return np.stack([arrays[frame.content] for frame in frames])

@@ -1,10 +1,12 @@
-"""The two kinds of network, each around any timm backbone."""
+"""The two kinds of network, each around any timm backbone.
+
+timm takes seconds to import, which a run that finds its results ready should not wait for.
+"""
 
 import difflib
 import textwrap
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,6 +24,8 @@ class Embedder(nn.Module):
     pixel_std: Tensor
 
     def __init__(self, network: Network, download: bool, **arguments: Any) -> None:
+        import timm
+
         super().__init__()
         self.network = network
         self.backbone = _create_backbone(network, download, arguments)
@@ -97,6 +101,8 @@ def create_embedder(preset: Preset, download: bool = True) -> Embedder:
 
 
 def _create_backbone(network: Network, download: bool, arguments: dict[str, Any]) -> nn.Module:
+    import timm
+
     name = network.backbone
     if ":" in name or not timm.is_model(name):
         guesses = difflib.get_close_matches(name, timm.list_models(), n=3)

@@ -3,6 +3,10 @@
 `vericam pack` writes a folder with the job, its images and this package. In that folder, run:
 
     python -m vericam_assets.embedding.standalone
+
+or, on several GPUs:
+
+    torchrun --nproc-per-node gpu -m vericam_assets.embedding.standalone
 """
 
 import argparse
@@ -21,6 +25,7 @@ from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.images import load_pixels
 from vericam_assets.embedding.checkpoints import preset_from_json
 from vericam_assets.embedding.settings import Network
+from vericam_assets.embedding.team import joining
 from vericam_assets.embedding.training import TrainingJob, train
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, new_folder, read_record, write_record
@@ -73,18 +78,22 @@ def main(arguments: list[str] | None = None) -> None:
     if options.max_steps is not None and options.max_steps < 1:
         parser.error("--max-steps must be 1 or more")
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("vericam_assets").setLevel(logging.INFO)
     folder = options.folder
     try:
         job = unpack(folder)
         job = replace(job, max_steps=options.max_steps or job.max_steps)
         cache = ArrayCache(folder / "cache", int(options.cache_gb * 1e9))
-        train(job, folder / CHECKPOINT, folder / "resume", cache, options.device)
+        with joining(options.device) as (team, device):
+            logging.getLogger("vericam_assets").setLevel(
+                logging.INFO if team.leads else logging.ERROR
+            )
+            train(job, folder / CHECKPOINT, folder / "resume", cache, device, team)
     except VeriCamError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit("Stopped. Run the same command to resume.")
-    print(f"Wrote {folder / CHECKPOINT}. Give it to `vericam run --checkpoint`.")
+    if team.leads:
+        print(f"Wrote {folder / CHECKPOINT}. Give it to `vericam run --checkpoint`.")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -17,17 +17,23 @@ from tqdm import tqdm
 
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding import devices
+from vericam_assets.embedding.bank import pixel_source
 from vericam_assets.embedding.checkpoints import Curves, read_metadata, save_tensors
 from vericam_assets.embedding.inference import Feeder, batches
 from vericam_assets.embedding.settings import TripletTraining
+from vericam_assets.embedding.team import ALONE, Team
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
 from vericam_assets.errors import VeriCamError
+from vericam_assets.parallel import in_order
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_SECONDS = 15.0
 # A large network trains at least this many times as long as it spends saving.
 SAVE_TIME_RATIO = 20
+# Reading a loss makes the processor wait for a GPU, so there it is done only every few steps.
+STEPS_PER_READING = {"cpu": 1, "cuda": 10}
+_VALIDATION_BATCH = {"cpu": 32, "cuda": 128}
 _TRAINING, _VALIDATION = 0, 1
 
 
@@ -51,12 +57,22 @@ class TripletTrainer:
         train: Sequence[Frame],
         val: Sequence[Frame],
         seed: int,
+        team: Team = ALONE,
     ) -> None:
-        self._feeder, self._settings, self._seed = feeder, settings, seed
+        if settings.triplets_per_batch < team.size:
+            raise VeriCamError(
+                f"{team.size} processes cannot share {settings.triplets_per_batch} triplets. Start "
+                "fewer, or raise triplet.triplets_per_batch."
+            )
+        self._settings, self._seed, self._team = settings, seed, team
+        self._pixels = pixel_source(feeder, len(train) + len(val))
         self._train, self._val = TripletSampler(train), TripletSampler(val)
         self._network = feeder.embedder
         self._device = self._network.device
-        self._optimiser = torch.optim.Adam(self._network.parameters(), settings.learning_rate)
+        self._shared = team.averaging_gradients(self._network)
+        self._optimiser = torch.optim.Adam(
+            self._network.parameters(), settings.learning_rate, fused=self._device.type == "cuda"
+        )
         self._scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self._optimiser,
             factor=settings.lr_factor,
@@ -66,32 +82,38 @@ class TripletTrainer:
         half = devices.reduced_precision(self._device) == torch.float16
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=half)
         self._best: dict[str, Tensor] = {}
+        self._unread: list[Tensor] = []
         self.progress = Progress()
 
     def run(self, state_file: Path, max_steps: int | None = None) -> None:
         """Train, from `state_file` if it exists, and leave the network at its best epoch."""
         settings = self._settings
-        last = min(settings.epochs * settings.batches_per_epoch, max_steps or math.inf)
+        planned = settings.epochs * settings.batches_per_epoch
+        last = min(planned, max_steps or planned)
         if state_file.exists():
             self._restore(state_file)
             log.info("Resuming training at step %d.", self.progress.step)
-        if settings.needs_gpu and self._device.type == "cpu":
-            log.warning(self._estimate(int(last)))
-        progress = self.progress
+        self._require_one_start(state_file)
+        if settings.needs_gpu and self._device.type == "cpu" and self._team.leads:
+            log.warning(self._estimate(last))
+        progress, hidden = self.progress, None if self._team.leads else True
         save_at = time.monotonic() + SAVE_EVERY_SECONDS
-        bar = tqdm(None, "Training", last, False, initial=progress.step, unit="step", disable=None)
-        with bar, ThreadPoolExecutor(1) as loader:
-            upcoming = loader.submit(self._batch, progress.step)
-            while (
-                progress.step < last
-                and progress.epochs_since_best < settings.early_stopping_patience
-            ):
-                pixels, upcoming = upcoming.result(), loader.submit(self._batch, progress.step + 1)
+        bar = tqdm(
+            None, "Training", last, False, initial=progress.step, unit="step", disable=hidden
+        )
+        with bar, closing(in_order(self._batch, range(progress.step, last), 1)) as upcoming:
+            for pixels in upcoming:
+                if progress.epochs_since_best >= settings.early_stopping_patience:
+                    break
                 self._take_step(pixels)
                 bar.update()
-                if progress.step % settings.batches_per_epoch == 0 or progress.step == last:
+                ended = progress.step % settings.batches_per_epoch == 0 or progress.step == last
+                if not ended and progress.step % STEPS_PER_READING[self._device.type]:
+                    continue
+                self._read_losses()
+                if ended:
                     self._end_epoch()
-                if (now := time.monotonic()) >= save_at:
+                if self._team.leads and (now := time.monotonic()) >= save_at:
                     self._save(state_file)
                     save_at = now + max(
                         SAVE_EVERY_SECONDS, SAVE_TIME_RATIO * (time.monotonic() - now)
@@ -99,27 +121,50 @@ class TripletTrainer:
         self._network.load_state_dict(self._best)
         self._network.eval()
 
+    def _require_one_start(self, state_file: Path) -> None:
+        steps = torch.zeros(self._team.size, dtype=torch.int64, device=self._device)
+        steps[self._team.rank] = self.progress.step
+        if len(self._team.total(steps).unique()) > 1:
+            raise VeriCamError(
+                f"The processes would resume at different steps. Copy {state_file} from the first "
+                "machine to the others, or share the folder."
+            )
+
     def _batch(self, step: int) -> Tensor:
-        frames = self._train.draw(self._settings.triplets_per_batch, (self._seed, _TRAINING, step))
-        return self._feeder.pixels(frames)
+        """A team shares out the very triplets that one process would take."""
+        count = self._settings.triplets_per_batch
+        frames, own = (
+            self._train.draw(count, (self._seed, _TRAINING, step)),
+            self._team.share(count),
+        )
+        return self._pixels(frames[3 * own.start : 3 * own.stop])
 
     def _take_step(self, pixels: Tensor) -> None:
+        team = self._team
         # Seeding each step makes dropout, too, the same in a resumed run.
-        torch.manual_seed(self._seed * 1_000_003 + self.progress.step)
-        self._network.train()
+        torch.manual_seed(self._seed * 1_000_003 + self.progress.step * team.size + team.rank)
+        self._shared.train()
         with devices.autocast(self._device):
-            vectors = self._network(pixels)
-        loss = triplet_loss(vectors, self._settings.margin)
-        if not math.isfinite(value := loss.item()):
-            raise VeriCamError(
-                f"Training diverged at step {self.progress.step}. Lower triplet.learning_rate."
-            )
+            vectors = self._shared(pixels)
+        share = len(pixels) / (3 * self._settings.triplets_per_batch)
+        loss = share * triplet_loss(vectors, self._settings.margin)
         self._optimiser.zero_grad()
-        self._scaler.scale(loss).backward()
+        # The team takes the mean of its gradients, and the shares' sum is wanted.
+        self._scaler.scale(team.size * loss).backward()
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self.progress.step += 1
-        self.progress.epoch_losses.append(value)
+        self._unread.append(loss.detach())
+
+    def _read_losses(self) -> None:
+        losses = self._team.total(torch.stack(self._unread)).tolist()
+        self._unread.clear()
+        for step, loss in enumerate(losses, self.progress.step - len(losses)):
+            if not math.isfinite(loss):
+                raise VeriCamError(
+                    f"Training diverged at step {step}. Lower triplet.learning_rate."
+                )
+        self.progress.epoch_losses += losses
 
     def _end_epoch(self) -> None:
         progress = self.progress
@@ -150,10 +195,14 @@ class TripletTrainer:
         seed = (self._seed, _VALIDATION, self.progress.step)
         frames = self._val.draw(self._settings.validation_triplets, seed)
         rows = {frame: row for row, frame in enumerate(dict.fromkeys(frames))}
+        own, distinct = self._team.share(len(rows)), list(rows)
+        vectors = torch.zeros(len(rows), self._network.network.dimensions, device=self._device)
         self._network.eval()
         with devices.autocast(self._device):
-            parts = [self._network(self._feeder.pixels(batch)) for batch in batches(list(rows))]
-        return torch.cat(parts)[[rows[frame] for frame in frames]]
+            for part in batches(own, _VALIDATION_BATCH[self._device.type]):
+                pixels = self._pixels([distinct[row] for row in part])
+                vectors[part[0] : part[-1] + 1] = self._network(pixels)
+        return self._team.total(vectors)[[rows[frame] for frame in frames]]
 
     def _estimate(self, last: int) -> str:
         """Time two triplets on a copy of the network, and scale that up."""
@@ -161,7 +210,7 @@ class TripletTrainer:
         trial, pixels = copy.deepcopy(self._network), self._network.blank().expand(6, -1, -1, -1)
         started = time.perf_counter()
         trial(pixels).sum().backward()
-        step = (time.perf_counter() - started) * settings.triplets_per_batch / 2
+        step = (time.perf_counter() - started) * settings.triplets_per_batch / 2 / self._team.size
         soonest = min(last, (settings.early_stopping_patience + 1) * settings.batches_per_epoch)
         low, high = (
             timedelta(seconds=round(step * max(0, steps - self.progress.step)))

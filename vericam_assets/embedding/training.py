@@ -17,6 +17,7 @@ from vericam_assets.embedding.grid_head import GridHead
 from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.settings import Preset
+from vericam_assets.embedding.team import ALONE, Team
 from vericam_assets.embedding.trainer import TripletTrainer
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest
@@ -63,8 +64,14 @@ class TrainingJob:
         }
 
 
-def train(job: TrainingJob, target: Path, work: Path, cache: ArrayCache, device: str) -> Card:
+def train(
+    job: TrainingJob, target: Path, work: Path, cache: ArrayCache, device: str, team: Team = ALONE
+) -> Card:
     """Write the checkpoint to `target`. An interrupted run resumes from `work` and the cache."""
+    if team.size > 1 and job.preset.network.kind == "grid":
+        raise VeriCamError(
+            "This preset is fitted in closed form, by one process. Leave torchrun out."
+        )
     place = choose_device(device)
     torch.manual_seed(job.seed)
     embedder = create_embedder(job.preset).to(place)
@@ -76,12 +83,13 @@ def train(job: TrainingJob, target: Path, work: Path, cache: ArrayCache, device:
             log.info("This preset is fitted in closed form, so it has no steps to limit.")
         steps, curves = 0, fit_head(embedder.head, feeder, job.train, job.preset.discriminant)
     else:
-        trainer = TripletTrainer(feeder, job.preset.triplet, job.train, job.val, job.seed)
+        trainer = TripletTrainer(feeder, job.preset.triplet, job.train, job.val, job.seed, team)
         trainer.run(state_file, job.max_steps)
         steps, curves = trainer.progress.step, trainer.progress.curves
     card = Card(job.preset, job.scenario, job.data, steps, curves)
-    save_checkpoint(target, embedder, card)
-    state_file.unlink(missing_ok=True)
+    if team.leads:
+        save_checkpoint(target, embedder, card)
+        state_file.unlink(missing_ok=True)
     return card
 
 

@@ -1,5 +1,6 @@
 """Our own way to cluster the test images: find views, then join them with the trained model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +49,6 @@ class TwoStage:
         vectors = transform.embed(model, frames, cache, self.device)
         return layouts(vectors, model.layout_dimensions), model.resolution
 
-    def frames(self, images: pl.DataFrame) -> list[Frame]:
+    def frames(self, images: pl.DataFrame) -> Sequence[Frame]:
         """Without their labels."""
         return frames_of(self.root, images.select("image", "content"))

@@ -80,10 +80,10 @@ def _trust(layout: Vectors, witnesses: pl.DataFrame, model: ModelNote) -> Vector
     """
     fitted, trust = witnesses["fitted"].to_numpy(), np.ones((len(layout), 1), np.float32)
     known = fitted & witnesses["view"].is_not_null().to_numpy()
-    if model.description == ADAPTED and known.any():
+    if model.description == ADAPTED and model.resolution < _GENERAL_RESOLUTION and known.any():
         views = group_means(layout[known], renumber(witnesses["view"].filter(known)))
         strange = ~fitted & (nearest(layout, views, 1)[1][:, 0] < _FAMILIAR_ABOVE)
-        trust[strange] = min(model.resolution / _GENERAL_RESOLUTION, 1)
+        trust[strange] = model.resolution / _GENERAL_RESOLUTION
     return trust
 
 

@@ -54,7 +54,8 @@ def change_model(
     if named:
         model = transform.trained_model(named.checkpoint)
     else:
-        sample = {frame.content: frame for frame in (*frames.values(), *witnesses)}
+        first = (frames[content] for content in sorted(frames)[: transform.SAMPLE])
+        sample = {frame.content: frame for frame in (*first, *witnesses)}
         model = transform.fit_built_in([sample[c] for c in sorted(sample)], array_cache(), device)
     stored = b"" if named else transform.to_bytes(model)
     settings = model.description, model.resolution, model.layout_dimensions

@@ -4,9 +4,7 @@ They let a camera be matched, and embedded by another model, after its frames ha
 """
 
 import io
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +18,7 @@ from vericam_assets.datasets.images import decode
 from vericam_assets.discovery.views import SHOTS, varied
 from vericam_assets.embedding.signature import SHORT_SIDE, halved
 from vericam_assets.files import content_digest
+from vericam_assets.parallel import in_order
 
 _LONGEST = 1024
 
@@ -72,8 +71,7 @@ def with_references(
     """Make a reference for each of `rows` that has none."""
     contents, references = witnesses["content"].to_list(), witnesses["reference"].to_list()
     missing = [row for row in rows if references[row] is None]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        made = pool.map(_reduce, [frames[contents[row]] for row in missing])
-        for row, reference in zip(missing, made, strict=True):
-            references[row] = reference
+    made = in_order(_reduce, (frames[contents[row]] for row in missing))
+    for row, reference in zip(missing, made, strict=True):
+        references[row] = reference
     return witnesses.with_columns(reference=pl.Series(references, dtype=pl.Binary))

@@ -36,11 +36,11 @@ def save_ledger(ledger: Ledger, path: Path) -> None:
         # A bare ZipInfo has a fixed date, so equal ledgers are equal files.
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(record, indent=1))
         archive.writestr(zipfile.ZipInfo(_TRANSFORM), ledger.transform)
-        np.save(buffer := io.BytesIO(), ledger.vectors.astype(np.float16))
-        archive.writestr(zipfile.ZipInfo(_VECTORS), buffer.getvalue())
+        with archive.open(zipfile.ZipInfo(_VECTORS), "w", force_zip64=True) as file:
+            np.save(file, ledger.vectors.astype(np.float16))
         for name in SCHEMAS:
             conform(name, getattr(ledger, name)).rechunk().write_parquet(buffer := io.BytesIO())
-            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getvalue())
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getbuffer())
 
 
 @contextmanager

@@ -13,15 +13,14 @@ import numpy as np
 import polars as pl
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.clustering.groups import members_of
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.catalogue import FramesByContent
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.labels import Label
 from vericam_assets.discovery import transform
 from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
 from vericam_assets.discovery.collection import distinct_images
-from vericam_assets.discovery.views import varied
+from vericam_assets.discovery.views import choose_shots
 from vericam_assets.ledger import models, refits
 from vericam_assets.ledger.book import SCHEMAS, Event, Ledger, ModelNote, conform
 from vericam_assets.ledger.grouping import compared_in, regroup
@@ -49,8 +48,7 @@ def open_ledger(
         found = found.drop("camera").join(given, on="content", maintain_order="left")
     settings = survey.model, survey.resolution, survey.layout_dimensions
     name, digest = models.identity(named, stored)
-    views = members_of(found["view"].to_numpy())
-    shots = [rows[varied(survey.vectors[rows])].tolist() for rows in views]
+    shots = choose_shots(survey.vectors, found["view"].to_numpy())
     compared = compared_in(survey.links, found["content"], shots)
     ledger = Ledger(
         survey.root,
@@ -131,8 +129,8 @@ def update_ledger(
     return _with_counts(earlier, ledger, embedded + len(waiting))
 
 
-def _frames(ledger: Ledger) -> dict[str, Frame]:
-    return {frame.content: frame for frame in frames_of(ledger.root, distinct_images(ledger.files))}
+def _frames(ledger: Ledger) -> Mapping[str, Frame]:
+    return FramesByContent(ledger.root, distinct_images(ledger.files))
 
 
 def _pins(ledger: Ledger) -> dict[str, str]:

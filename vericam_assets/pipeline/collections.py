@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from vericam_assets.datasets.tables import table_digest
 from vericam_assets.discovery.collection import read_collection
 from vericam_assets.files import absolute, digest, existing_folder, slug
 from vericam_assets.home import file_memos
@@ -47,4 +48,4 @@ class Collection:
     def source_version(self) -> str:
         """Changes with the images, and when an alias moves to another model."""
         named = self.named_model()
-        return digest(self.read_catalogue().rows(), named and named.digest)
+        return digest(table_digest(self.read_catalogue()), named and named.digest)

@@ -5,15 +5,14 @@ from dataclasses import astuple
 from pathlib import Path
 
 import dagster as dg
-import polars as pl
 from pydantic import Field
 
 from vericam_assets.datasets.catalogue import frames_of
 from vericam_assets.datasets.home_cache import array_cache
-from vericam_assets.discovery import transform
-from vericam_assets.discovery.cameras import Survey, find_cameras
+from vericam_assets.datasets.tables import table_digest
+from vericam_assets.discovery import tables, transform
+from vericam_assets.discovery.cameras import Survey, find_cameras, layout_graph
 from vericam_assets.discovery.collection import distinct_images
-from vericam_assets.evaluation.embeddings import vectors_of
 from vericam_assets.files import absolute, digest
 from vericam_assets.ledger.book import BUILT_IN, SplitSettings
 from vericam_assets.ledger.extension import open_split_ledger
@@ -33,6 +32,7 @@ from vericam_assets.splitting.leakage import Leak
 
 Context = dg.AssetExecutionContext
 _TRANSFORM, _NAME = "transform.safetensors", "name.txt"
+_VECTORS, _GRAPH = "collection_embeddings.parquet", "collection_graph.parquet"
 
 
 @collection_asset("1")
@@ -45,10 +45,10 @@ def collection_catalogue(context: Context) -> dg.Output[Result]:
         catalogue.write_parquet(folder / "collection_catalogue.parquet")
         return {"images": catalogue.height, "skipped": catalogue["problem"].count()}
 
-    return stage.keep(build, content=catalogue.rows())
+    return stage.keep(build, content=table_digest(catalogue))
 
 
-@collection_asset("2")
+@collection_asset("3")
 def collection_transform(
     context: Context, compute: Compute, collection_catalogue: Result
 ) -> dg.Output[Result]:
@@ -90,29 +90,51 @@ def collection_embeddings(
         model = load_model(*_stored_model(collection_transform))
         images = distinct_images(collection_catalogue.table("collection_catalogue"))
         frames = frames_of(stage.collection.root, images)
-        vectors = transform.embed(model, frames, array_cache(), compute.device)
-        table = images.select("content", embedding=pl.Series(vectors))
-        table.write_parquet(folder / "collection_embeddings.parquet")
-        return {"dimensions": vectors.shape[1]}
+        vectors = transform.embeddings(model, frames, array_cache(), compute.device)
+        return {
+            "dimensions": tables.write_embeddings(folder / _VECTORS, images["content"], vectors)
+        }
 
     return stage.keep(build)
 
 
-@collection_asset("2")
+@collection_asset("1")
+def collection_graph(
+    context: Context, compute: Compute, collection_transform: Result, collection_embeddings: Result
+) -> dg.Output[Result]:
+    """Edges from each image to its nearest neighbours by layout."""
+    stage = Stage(context, collection_transform, collection_embeddings)
+
+    def build(folder: Path) -> Metrics:
+        vectors = tables.read_embeddings(collection_embeddings.file(_VECTORS))
+        graph = layout_graph(vectors, _grouping(collection_transform)[1], compute.device)
+        tables.write_graph(folder / _GRAPH, graph)
+        return {"edges": len(graph.weight)}
+
+    return stage.keep(build)
+
+
+@collection_asset("3")
 def cameras(
     context: Context,
+    compute: Compute,
     collection_catalogue: Result,
     collection_transform: Result,
     collection_embeddings: Result,
+    collection_graph: Result,
 ) -> dg.Output[Result]:
     """Views found by Leiden, joined into cameras by their likeness and their local features."""
-    stage = Stage(context, collection_catalogue, collection_transform, collection_embeddings)
+    inputs = (collection_catalogue, collection_transform, collection_embeddings, collection_graph)
+    stage = Stage(context, *inputs)
     resolution, layout = _grouping(collection_transform)
 
     def build(folder: Path) -> Metrics:
         catalogue = collection_catalogue.table("collection_catalogue")
-        vectors = vectors_of(collection_embeddings.table("collection_embeddings"))
-        found, links = find_cameras(stage.collection.root, catalogue, vectors, resolution, layout)
+        vectors = tables.read_embeddings(collection_embeddings.file(_VECTORS))
+        graph = tables.read_graph(collection_graph.file(_GRAPH), len(vectors))
+        found, links = find_cameras(
+            stage.collection.root, catalogue, vectors, graph, resolution, layout, compute.device
+        )
         found.write_parquet(folder / "cameras.parquet")
         links.write_parquet(folder / "links.parquet")
         plots.camera_sizes(found, folder / "camera_sizes.png")
@@ -133,13 +155,13 @@ def _survey(
         model.file("model.txt").read_text(encoding="utf-8"),
         *_grouping(model),
         catalogue.table("collection_catalogue"),
-        vectors_of(vectors.table("collection_embeddings")),
+        tables.read_embeddings(vectors.file(_VECTORS)),
         found.table("cameras"),
         found.table("links"),
     )
 
 
-@collection_asset("2")
+@collection_asset("3")
 def camera_gallery(
     context: Context,
     collection_catalogue: Result,
@@ -229,7 +251,7 @@ def leakage_audit(
         write_audit(survey, audit := audit_split(survey, given), folder)
         return _leak_metrics(audit.leaks)
 
-    return stage.keep(build, {"folder": root.name, "split_version": digest(given.rows())})
+    return stage.keep(build, {"folder": root.name, "split_version": table_digest(given)})
 
 
 def optional_path(file: str | None) -> Path | None:

@@ -7,7 +7,7 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from vericam_assets.files import absolute, content_digest, digest, read_bytes
+from vericam_assets.files import absolute, digest, file_digest
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import read_earlier, results_folder
 from vericam_assets.ledger.storage import LEDGER
@@ -62,7 +62,7 @@ def extended_results(
     files = [earlier / name for name in (LEDGER, "splits.parquet") if (earlier / name).exists()]
     versions = {
         "folder": str(root),
-        "earlier_version": digest([content_digest(read_bytes(file)) for file in files]),
+        "earlier_version": digest([file_digest(file) for file in files]),
         "model": named and [named.name, named.digest],
         "labels_version": labels and digest(sorted((i, *astuple(v)) for i, v in labels.items())),
     }

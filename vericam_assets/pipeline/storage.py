@@ -18,8 +18,8 @@ from filelock import FileLock
 
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import (
-    content_digest,
     digest,
+    file_digest,
     naming_a_full_disk,
     read_record,
     write_record,
@@ -78,7 +78,7 @@ def build_once(
                 with naming_a_full_disk(folder):
                     metrics = {name: float(value) for name, value in build(draft).items()}
                 files = {
-                    path.relative_to(draft).as_posix(): content_digest(path.read_bytes())
+                    path.relative_to(draft).as_posix(): file_digest(path)
                     for path in draft.rglob("*.*")
                 }
                 manifest = {"version": digest(settings, metrics, files), "metrics": metrics}

@@ -16,6 +16,7 @@ from vericam_assets.reports.pictures import worth_showing
 
 # Pages of a bounded size keep the gallery quick to open, however many cameras there are.
 CAMERAS_PER_PAGE = 60
+MOST_PAGES = 50
 _TYPICAL, _DOUBTFUL = 3, 2
 _PAIRS = 12
 _SKIPPED_SHOWN = 24
@@ -33,7 +34,18 @@ def write_discovery(survey: Survey, folder: Path, history: object = None) -> Non
     write_table(survey.cameras, folder / "cameras.csv")
     write_table(skipped := survey.skipped, folder / "skipped.csv")
     ranked = survey.images.sort("confidence", "content", "image", descending=[True, False, False])
-    cameras = sorted(ranked.partition_by("camera"), key=_largest_first)
+    names = (
+        ranked.group_by("camera")
+        .agg(pl.n_unique("content"))
+        .sort(
+            "content", pl.col("camera").str.len_chars(), "camera", descending=[True, False, False]
+        )
+    )["camera"]
+    shown_names = names.head(MOST_PAGES * CAMERAS_PER_PAGE)
+    parts = ranked.filter(pl.col("camera").is_in(shown_names.implode())).partition_by(
+        "camera", as_dict=True
+    )
+    cameras = [parts[name,] for name in shown_names]
     pages = [cameras[i : i + CAMERAS_PER_PAGE] for i in range(0, len(cameras), CAMERAS_PER_PAGE)]
     index = [
         {
@@ -54,7 +66,7 @@ def write_discovery(survey: Survey, folder: Path, history: object = None) -> Non
     pairs = worth_showing(survey.camera_links(), _PAIRS).select("first", "second", "chance").rows()
     shown = survey.catalogue.drop_nulls("problem").head(_SKIPPED_SHOWN)
     summary = {
-        "cameras": len(cameras),
+        "cameras": len(names),
         "doubtful": ranked.filter(pl.col("confidence") < DOUBTFUL_BELOW).height,
         "pairs": [(faces[first], faces[second], chance) for first, second, chance in pairs],
         "skipped": skipped.height,
@@ -68,11 +80,6 @@ def write_discovery(survey: Survey, folder: Path, history: object = None) -> Non
             "gallery.html", cameras=shown_cameras, history=history, below=DOUBTFUL_BELOW, **values
         )
         write_text(folder / str(index[number]["file"]), html)
-
-
-def _largest_first(images: pl.DataFrame) -> tuple[int, int, str]:
-    name = images["camera"][0]
-    return -images["content"].n_unique(), len(name), name
 
 
 def _describe(root: Path, images: pl.DataFrame) -> _Camera:

@@ -146,7 +146,8 @@ def judge_split(
 
 
 def with_labels(images: pl.DataFrame, labels: Mapping[str, Label]) -> pl.DataFrame:
-    given = [labels.get(image, Label()) for image in images["image"]]
+    unknown = Label()
+    given = [labels.get(image, unknown) for image in images["image"]]
     return images.with_columns(
         label=pl.Series([label.camera for label in given], dtype=pl.String),
         category=pl.Series([label.category for label in given], dtype=pl.String),
@@ -159,7 +160,7 @@ def _name_after_labels(survey: Survey, images: pl.DataFrame) -> pl.DataFrame:
     cameras = images.select(pl.coalesce("label", copy)).to_series().to_numpy().copy()
     taken = set(cameras)
     for (name,), found in images.with_row_index("at").group_by("camera"):
-        at, vectors = found["at"].to_numpy(), survey.vectors[found["row"]]
+        at, rows = found["at"].to_numpy(), found["row"].to_numpy()
         known = np.array([camera is not None for camera in cameras[at]])
         if not known.any():
             while name in taken:
@@ -167,7 +168,8 @@ def _name_after_labels(survey: Survey, images: pl.DataFrame) -> pl.DataFrame:
             cameras[at] = name
         elif not known.all():
             names, classes = np.unique(cameras[at[known]], return_inverse=True)
-            closest, _ = nearest(vectors[~known], group_means(vectors[known], classes), 1)
+            means = group_means(survey.vectors[rows[known]], classes)
+            closest, _ = nearest(survey.vectors[rows[~known]], means, 1)
             cameras[at[~known]] = names[closest[:, 0]]
     return images.with_columns(camera=pl.Series(cameras.tolist(), dtype=pl.String))
 

@@ -20,6 +20,8 @@ _BASE_RATE = 0.45
 _UNSEEN_FLOOR = 0.03
 # `split` keeps about half of the pieces that it cannot join with their camera, by faint likeness.
 _STILL_PARTED = 0.5
+# The pictures that show a leak are chosen from this many on each side.
+_CANDIDATES = 256
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,11 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     figure counts it.
     """
     pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
-    vectors, train_vectors = (survey.layouts[part["row"]] for part in (held, train))
-    means = group_means(vectors, pieces)
+    vectors, at, train_at = survey.layouts, held["row"].to_numpy(), train["row"].to_numpy()
+    means = group_means(vectors, pieces, at)
     members, train_members = members_of(pieces), members_of(train_pieces)
     partner, similarity = (
-        best[:, 0] for best in nearest(means, group_means(train_vectors, train_pieces), 1)
+        best[:, 0] for best in nearest(means, group_means(vectors, train_pieces, train_at), 1)
     )
     chance = _chance_by_looks(similarity, survey.resolution)
 
@@ -78,9 +80,9 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
 
     rows = []
     for piece, rows_here in enumerate(members):
-        candidates = train_members[partner[piece]]
-        other = candidates[(train_vectors[candidates] @ means[piece]).argmax()]
-        own = rows_here[(vectors[rows_here] @ train_vectors[other]).argmax()]
+        shown, theirs = rows_here[:_CANDIDATES], train_members[partner[piece]][:_CANDIDATES]
+        other = theirs[(vectors[train_at[theirs]] @ means[piece]).argmax()]
+        own = shown[(vectors[at[shown]] @ vectors[train_at[other]]).argmax()]
         names = held["image"][int(own)], train["image"][int(other)]
         rows.append((*names, len(rows_here), float(per_image[rows_here].mean())))
     evidence = pl.DataFrame(rows, ["image", "train_image", "images", "chance"], orient="row")

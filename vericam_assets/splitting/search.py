@@ -4,6 +4,8 @@ The cost is the expected number of images that leak, plus penalties for missing 
 partitions' shares and for giving one of them more than its share of some trait.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -19,6 +21,7 @@ _TRAIT_SLACK, _TRAIT_COST = 0.03, 2.0
 _MISSED_COST, _EMPTY_COST = 5.0, 1000.0
 _HOTTEST, _COLDEST = 3.0, 1e-3
 _STEPS_PER_GROUP, _MIN_STEPS, _MAX_STEPS = 1000, 5_000, 2_000_000
+_FEWEST_PER_GROUP = 100
 
 
 class Crossings:
@@ -29,7 +32,7 @@ class Crossings:
     ) -> None:
         self.placed: list[int] = placed.tolist()
         self._sizes, self._links, self._stakes = sizes, links, stakes
-        self._chances = dict(links.todok().items())
+        self._links.sort_indices()
         own = sizes[:, None] * (links @ stakes.T[placed])
         self._costs = own + links @ (sizes[:, None] * stakes[placed])
 
@@ -37,13 +40,18 @@ class Crossings:
         """The change in cost."""
         return float(self._costs.item(group, target) - self._costs.item(group, self.placed[group]))
 
-    def of_swap(self, first: int, second: int) -> float:
+    def of_swap(self, first: int, second: int, up_to: float = np.inf) -> float:
+        """The change in cost, or a lower bound on it that is already above `up_to`."""
         here, there = self.placed[first], self.placed[second]
         change = self.of_move(first, there) + self.of_move(second, here)
+        if change > up_to:
+            return change
         # Each move alone would bring the two together, but they stay apart.
-        if chance := self._chances.get((first, second)):
+        links, end = self._links, self._links.indptr.item(first + 1)
+        at = bisect_left(links.indices, second, links.indptr.item(first), end)
+        if at < end and links.indices[at] == second:
             both_ways = self._stakes[here, there] + self._stakes[there, here]
-            change += chance * (self._sizes[first] + self._sizes[second]) * both_ways
+            change += links.data[at] * (self._sizes[first] + self._sizes[second]) * both_ways
         return change
 
     def move(self, group: int, target: int) -> None:
@@ -98,7 +106,10 @@ def place_groups(
 
     penalties = [penalty(part, load) for part, load in enumerate(held)]
     cost = least = 0.0
+    # The groups that have moved since the best placing so far.
+    changed: set[int] = set()
     steps = int(np.clip(_STEPS_PER_GROUP * count, _MIN_STEPS, _MAX_STEPS))
+    steps = max(steps, _FEWEST_PER_GROUP * count)
     # One group moves little of a large collection, so the temperatures scale with it.
     allowances = rng.exponential(np.geomspace(_HOTTEST, _COLDEST, steps) / len(sizes))
     # A step swaps a group with its partner or, without one, moves it to its target.
@@ -109,8 +120,11 @@ def place_groups(
         source, allowance = placed[group], allowances.item(step)
         if source == (target := placed[partner] if swap else target):
             continue
-        change = crossings.of_swap(group, partner) if swap else crossings.of_move(group, target)
-        change -= penalties[source] + penalties[target]
+        before = penalties[source] + penalties[target]
+        if swap:
+            change = crossings.of_swap(group, partner, allowance + before) - before
+        else:
+            change = crossings.of_move(group, target) - before
         # Most steps fail even with no penalty at all, which saves working that out.
         if change > allowance:
             continue
@@ -119,13 +133,18 @@ def place_groups(
         if (change := change + sum(after)) > allowance:
             continue
         crossings.move(group, target)
+        changed.add(group)
         if swap:
             crossings.move(partner, source)
+            changed.add(partner)
         held[source] -= shift
         held[target] += shift
         penalties[source], penalties[target] = after
         if (cost := cost + change) < least - 1e-9:
-            least, best = cost, np.array(placed)
+            least = cost
+            while changed:
+                group = changed.pop()
+                best[group] = placed[group]
     return best
 
 

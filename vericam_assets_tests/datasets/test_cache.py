@@ -6,7 +6,7 @@ from vericam_assets.datasets.cache import ArrayCache
 
 
 def test_the_least_recently_used_entries_go_at_the_cap(tmp_path):
-    cache = ArrayCache(tmp_path, max_bytes=35_000)
+    cache = ArrayCache(tmp_path, max_bytes=42_000)
     for age, key in enumerate(["aa", "bb", "cc"]):
         cache.put("s", key, np.full(10_000, age, np.uint8))
         os.utime(next(tmp_path.rglob(f"{key}.npy")), (age, age))
@@ -21,3 +21,13 @@ def test_a_damaged_entry_counts_as_absent(tmp_path):
     path = next(tmp_path.rglob("*.npy"))
     path.write_bytes(path.read_bytes()[:500])
     assert cache.get("s", "aa") is None
+
+
+def test_a_new_process_knows_the_size_without_listing_the_entries(tmp_path, monkeypatch):
+    for key in ("aa", "bb"):
+        ArrayCache(tmp_path, 42_000).put("s", key, np.zeros(10_000, np.uint8))
+    walks, trim = [], ArrayCache._trim
+    monkeypatch.setattr(ArrayCache, "_trim", lambda cache: walks.append(1) or trim(cache))
+    for key, expected in (("cc", 0), ("dd", 1)):
+        ArrayCache(tmp_path, 42_000).put("s", key, np.zeros(10_000, np.uint8))
+        assert (len(walks), len(list(tmp_path.rglob("*.npy")))) == (expected, 3)

@@ -36,6 +36,9 @@ class Cameras:
     def features(self, frames):
         return Features(*(t[[int(frame.content) for frame in frames]] for t in self.every))
 
+    def each_features(self, frames, _):
+        return [self.features(frames)]
+
     def auc(self, vectors):
         vectors = torch.nn.functional.normalize(vectors.flatten(1))
         pairs = np.triu_indices(len(self.truth), 1)

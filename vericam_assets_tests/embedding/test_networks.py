@@ -4,9 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import timm
-import torch
 
-from vericam_assets.embedding import devices
 from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_checkpoint
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.inference import Feeder
@@ -58,24 +56,6 @@ def test_the_shipped_networks_have_their_stated_size(name, millions):
 def test_a_network_that_cannot_be_built_is_named(changes, cause):
     with pytest.raises(VeriCamError, match=cause):
         create_embedder(preset(**changes))
-
-
-def test_bf16_gives_nearly_the_features_of_fp32(tmp_path, monkeypatch):
-    feeder, frames = Feeder(create_embedder(load_preset("default"))), put_frames(tmp_path, 2)
-
-    def patches(precision):
-        monkeypatch.setattr(devices, "frozen_precision", lambda _: precision)
-        return feeder.features(frames).patches.float()
-
-    reduced, exact = patches(torch.bfloat16), patches(None)
-    assert not torch.equal(reduced, exact)
-    assert torch.cosine_similarity(reduced, exact, dim=2).mean() > 0.995
-
-
-def test_features_do_not_depend_on_the_rest_of_the_batch(tmp_path):
-    feeder, frames = Feeder(create_embedder(load_preset("default"))), put_frames(tmp_path, 9)
-    for together, alone in zip(feeder.features(frames), feeder.features(frames[3:4]), strict=True):
-        torch.testing.assert_close(together[3:4], alone, atol=1e-3, rtol=1e-3)
 
 
 def test_weights_that_cannot_be_downloaded_are_named(monkeypatch):

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding import devices, standalone, trainer
+from vericam_assets.embedding import bank, devices, standalone, trainer
 from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.embedding.inference import Feeder, weights_digest
 from vericam_assets.embedding.networks import create_embedder
+from vericam_assets.embedding.team import Team
 from vericam_assets.embedding.trainer import TripletTrainer
 from vericam_assets.embedding.training import adopt, train
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
@@ -81,7 +84,7 @@ def test_adams_rate_falls_on_a_plateau_to_its_floor(job, run, monkeypatch):
     monkeypatch.setattr(trainer, "triplet_loss", lambda vectors, _: 1 + 0 * vectors.sum())
     optimisers, adam = [], torch.optim.Adam
     monkeypatch.setattr(
-        torch.optim, "Adam", lambda *a: optimisers.append(adam(*a)) or optimisers[0]
+        torch.optim, "Adam", lambda *a, **k: optimisers.append(adam(*a, **k)) or optimisers[0]
     )
     _, card = run(
         with_settings(job, epochs=20, batches_per_epoch=1, learning_rate=1e-4, min_lr=6e-5)
@@ -161,3 +164,41 @@ def test_a_packed_job_trains_the_same_weights_without_the_other_libraries(job, r
         adopt(replace(job, data="other"), brought, back)
     with pytest.raises(VeriCamError, match="trained with another preset"):
         adopt(with_settings(job, margin=0.1), brought, back)
+
+
+def test_the_gpus_way_of_feeding_and_reading_trains_the_same_weights(job, run, monkeypatch):
+    plain, plain_card = run(job)
+    decoded, pixels = [], Feeder.pixels
+    monkeypatch.setattr(
+        Feeder, "pixels", lambda s, frames: decoded.extend(frames) or pixels(s, frames)
+    )
+    monkeypatch.setattr(bank, "room_on", lambda _: 1e9)
+    monkeypatch.setitem(trainer.STEPS_PER_READING, "cpu", 7)
+    banked, card = run(job)
+    assert (weights_digest(banked), card) == (weights_digest(plain), plain_card)
+    assert len(decoded) == len(set(decoded))
+
+
+def test_divergence_is_named_by_its_step_though_read_later(job, run, monkeypatch):
+    losses = iter([1, 1, float("nan"), 1, 1])
+    monkeypatch.setattr(trainer, "triplet_loss", lambda v, _: next(losses) + 0 * v.sum())
+    monkeypatch.setitem(trainer.STEPS_PER_READING, "cpu", 5)
+    with pytest.raises(VeriCamError, match="diverged at step 2"):
+        run(job)
+
+
+@given(st.integers(0, 100), st.integers(1, 9))
+def test_a_teams_shares_cover_every_item_once(count, size):
+    shares = [Team(rank, size).share(count) for rank in range(size)]
+    assert [item for share in shares for item in share] == list(range(count))
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
+
+
+def test_a_team_refuses_work_that_it_cannot_share(job, streets, presets, tmp_path):
+    few, grid = (
+        with_settings(job, triplets_per_batch=2),
+        training_job(streets, presets["grid"], tmp_path),
+    )
+    for work, cause in ((few, "3 processes cannot share 2 triplets"), (grid, "by one process")):
+        with pytest.raises(VeriCamError, match=cause):
+            train(work, tmp_path / "c", tmp_path, None, "cpu", Team(0, 3))

@@ -58,13 +58,13 @@ def test_a_watch_goes_from_empty_to_stale_to_current(feed):
 
 def test_only_new_images_are_checked_and_embedded(feed, watched, monkeypatch):
     examined, embedded = [], []
-    examine, embed = inspection._examine, Feeder.embed
+    examine, embed = inspection._examine, Feeder.embeddings
     monkeypatch.setattr(
         inspection, "_examine", lambda p, s: examined.append(p.name) or examine(p, s)
     )
     monkeypatch.setattr(
         Feeder,
-        "embed",
+        "embeddings",
         lambda s, fs, *a: embedded.extend(f.path.name for f in fs) or embed(s, fs, *a),
     )
     new = feed.deliver([1, 6], 1)

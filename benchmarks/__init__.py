@@ -1,0 +1,1 @@
+"""Measurements. The Makefile has their commands, and docs/results.md their figures."""

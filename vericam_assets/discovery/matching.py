@@ -1,0 +1,38 @@
+"""Match many pairs of views by local features, finding each view's features once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.datasets.scratch import Shelf
+from vericam_assets.discovery.reframing import Features, find_features, shared_places
+from vericam_assets.parallel import in_order
+
+Pair = tuple[int, int]
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def count_places(pairs: Sequence[Pair], shots: Sequence[Sequence[Frame]]) -> list[int]:
+    """The `shared_places` of each pair of views, which are known by their `shots`."""
+    # A view's features take about 0.5 MB, and its partners come in no order that a cache could use.
+    with closing(Shelf()) as shelf, threadpool_limits(1, "blas"):
+
+        def describe(view: int) -> None:
+            found = map(find_features, shots[view])
+            shelf.put(view, [array for f in found for array in (f.grey, f.points, f.counts)])
+
+        def features(view: int) -> list[Features]:
+            arrays = shelf.get(view)
+            return [Features(*arrays[start : start + 3]) for start in range(0, len(arrays), 3)]
+
+        _each(describe, sorted({view for pair in pairs for view in pair}), "Describing views")
+        return _each(lambda pair: shared_places(*map(features, pair)), pairs, "Matching")
+
+
+def _each(work: Callable[[T], R], items: Sequence[T], title: str) -> list[R]:
+    return list(tqdm(in_order(work, items), title, len(items), leave=False, disable=None))

@@ -1,0 +1,53 @@
+"""Training images that stay on the GPU, so that a batch costs one gather there."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from vericam_assets.datasets.frames import Frame
+from vericam_assets.embedding.inference import Feeder
+
+# The rest of the GPU's free memory is for the network.
+_SHARE = 0.25
+
+
+class PixelBank:
+    """Each image is decoded and sent over at its first use."""
+
+    def __init__(self, feeder: Feeder, capacity: int) -> None:
+        blank, self._device = feeder.embedder.blank(), feeder.embedder.device
+        self._feeder = feeder
+        self._pixels = blank.new_empty((capacity, *blank.shape[1:]), device=self._device)
+        self._rows: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, frames: Sequence[Frame]) -> Tensor:
+        with self._lock:
+            rows = self._rows
+            if new := {frame.content: frame for frame in frames if frame.content not in rows}:
+                places = range(len(rows), len(rows) + len(new))
+                pixels = self._feeder.pixels(list(new.values()))
+                self._pixels[places.start : places.stop] = sent(pixels, self._device)
+                rows.update(zip(new, places, strict=True))
+            return self._pixels[sent(torch.tensor([rows[f.content] for f in frames]), self._device)]
+
+
+def sent(values: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, a copy need not wait for the GPU's queue."""
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+
+
+def room_on(device: torch.device) -> float:
+    """The bytes that a bank may take. On a CPU, the disk cache is fast enough."""
+    return _SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+
+
+def pixel_source(feeder: Feeder, images: int) -> Callable[[Sequence[Frame]], Tensor]:
+    """Gives batches on the network's device: from a bank if all `images` fit in one."""
+    device = feeder.embedder.device
+    if images * math.prod(feeder.embedder.blank().shape) <= room_on(device):
+        return PixelBank(feeder, images)
+    return lambda frames: sent(feeder.pixels(frames), device)

@@ -1,0 +1,62 @@
+"""Run whole batches side by side, on threads or on Ray, so that decoding overlaps inference."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from vericam_assets import remote
+from vericam_assets.datasets.frames import Frame, FrameChangedError
+from vericam_assets.embedding.devices import choose_device
+from vericam_assets.embedding.networks import Embedder
+from vericam_assets.embedding.runner import Runner
+from vericam_assets.errors import VeriCamError
+from vericam_assets.parallel import in_order
+
+T = TypeVar("T")
+R = TypeVar("R")
+# A method of Runner.
+Step = Callable[[Runner, Sequence[Frame]], NDArray]
+
+
+def side_by_side(work: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
+    """One thread a batch, on as many threads as torch would use for one.
+
+    That beats sharing out each small operation, and leaves no core idle while images are decoded.
+    """
+    threads = torch.get_num_threads()
+    # New threads take this setting over.
+    torch.set_num_threads(1)
+    try:
+        yield from in_order(work, batches, threads)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def on_ray(embedder: Embedder, step: Step, batches: Sequence[Sequence[Frame]]) -> Iterator[NDArray]:
+    start = partial(_start_worker, copy.deepcopy(embedder).cpu(), step)
+    for batch, outcome in zip(batches, remote.on_ray(start, batches, gpus=True), strict=True):
+        if isinstance(outcome, FrameChangedError):
+            # If a file has really changed, reading it here says so.
+            for frame in batch:
+                frame.read()
+            raise remote.NotSharedError(batch[0].path.parent)
+        if isinstance(outcome, VeriCamError):
+            raise outcome
+        yield outcome
+
+
+def _start_worker(embedder: Embedder, step: Step) -> Callable[[Sequence[Frame]], NDArray]:
+    """Ray shows a worker only the GPU that it was given, and sets its number of threads."""
+    work = partial(step, Runner(embedder.to(choose_device("auto"))))
+
+    def run(frames: Sequence[Frame]) -> NDArray:
+        size = -(-len(frames) // torch.get_num_threads())
+        parts = (frames[start : start + size] for start in range(0, len(frames), size))
+        return np.concatenate(list(side_by_side(work, parts)))
+
+    return run
