@@ -3,7 +3,7 @@
 import json
 import sys
 
-from benchmarks.measuring import python_process, row, seconds, table
+from benchmarks.measuring import in_turns, python_process, row, table
 
 COUNTS, DIMENSIONS = (100_000, 1_000_000), 256
 
@@ -18,7 +18,7 @@ def measure(count: int) -> None:
     # Loading the libraries would add the same to both times, and so flatter their ratio.
     cluster(vectors[: EXACT_UP_TO + 1], device="cpu")
     found = []
-    time = seconds(lambda: found.append(cluster(vectors, device="cpu")))
+    time = in_turns({"ours": lambda: found.append(cluster(vectors, device="cpu"))})["ours"]
     scores = cluster_scores(cameras, found[0])
     counts = f"{scores['groups']:,.0f}", f"{cameras.max() + 1:,}"
     print(json.dumps([time, f"{scores['ari']:.2f}", f"{scores['bcubed_f']:.2f}", *counts]))

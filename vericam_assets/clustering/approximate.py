@@ -11,7 +11,6 @@ from faiss.contrib.ivf_tools import add_preassigned, search_preassigned
 from numpy.typing import NDArray
 
 _CELL = 512
-_PROBES = 8
 # Each row is compared with this many others, or two cells' worth, even in a cell full of copies.
 _COMPARED = 2048
 _BLOCK = 2**14
@@ -38,13 +37,15 @@ def nearest_approximately(
         False,
     )
     index.train(vectors[:1])
-    index.nprobe, index.max_codes = min(_PROBES, cells), max(_COMPARED, 2 * count // cells, k)
+    index.max_codes = max(_COMPARED, 2 * count // cells, k)
+    # Twice as many cells as fill that on average, since many are small.
+    index.nprobe = min(2 * index.max_codes * cells // count, cells)
     closeness, probed = kmeans.index.search(vectors, index.nprobe)
     homes = np.ascontiguousarray(probed[:, 0])
     add_preassigned(index, vectors, homes)
     indices, products = np.empty((count, k), np.int64), np.empty((count, k), np.float32)
-    # In order of cell, each row finds what it reads in the processor's cache.
-    for rows in np.array_split(np.argsort(homes, kind="stable"), count // _BLOCK + 1):
+    # In order of its cells, each row finds what it reads in the processor's cache.
+    for rows in np.array_split(np.lexsort(probed.T[2::-1]), count // _BLOCK + 1):
         found = search_preassigned(index, vectors[rows], k, probed[rows], closeness[rows])
         products[rows], indices[rows] = found
     products[indices < 0] = -np.inf

@@ -78,9 +78,15 @@ def affinity_graph(
 
 
 def graph_of(indices: Labels, products: Vectors, floor: float) -> Graph:
+    # Not at the top, so that `nearest` works where there is only NumPy.
+    from scipy import sparse
+
     count = len(indices)
-    rows = np.arange(count)[:, None]
+    rows = np.arange(count, dtype=np.int32)[:, None]
     keep = (indices != rows) & (products > floor)
-    pairs = (np.minimum(rows, indices) * count + np.maximum(rows, indices))[keep]
-    pairs, first = np.unique(pairs, return_index=True)
-    return Graph(count, *np.divmod(pairs, max(count, 1)), products[keep][first])
+    ends = np.broadcast_to(rows, keep.shape)[keep], indices[keep].astype(np.int32)
+    # An edge that both ends have listed is added up, and the imaginary part counts how often.
+    listed = products[keep] + np.complex64(1j), (np.minimum(*ends), np.maximum(*ends))
+    edges = sparse.csr_array(listed, (count, count)).tocoo()
+    source, target = (end.astype(np.int64) for end in edges.coords)
+    return Graph(count, source, target, edges.data.real / edges.data.imag)

@@ -24,8 +24,8 @@ from vericam_assets.clustering.rivals import GROUP_NEIGHBOURS, find_rivals
 NEIGHBOURS = 15
 # Each round raises the objective, and a few suffice; the bound guards against rounding.
 _MAX_ROUNDS = 50
-# A round that changes less than this share of the groups, or of the images, is the last.
-_SETTLED = 2e-4
+# A round that changes less than these shares of the groups and of the images is the last.
+_SETTLED = (1e-3, 2e-4)
 _MIN_GAIN = 1e-4
 # igraph has one random number generator for the whole process.
 _IGRAPH = threading.Lock()
@@ -63,7 +63,7 @@ def leiden(
         crowds = join_crowds(vectors, ones, graph, resolution + (1 - resolution) / 4, NEIGHBOURS)
         labels = _join_the_rest(crowds, ones, graph, resolution, seed)
     # A join and a move in one round could together pass a cap.
-    slack = 0 if max_size else _SETTLED
+    few_groups, few_images = (0, 0) if max_size else _SETTLED
     for round_ in range(1, _MAX_ROUNDS):
         means, sizes = group_means(vectors, labels), np.bincount(labels)
         near = affinity_graph(means, GROUP_NEIGHBOURS, device=device, seed=round_)
@@ -72,11 +72,11 @@ def leiden(
         else:
             crowds = join_crowds(means, sizes, near, resolution, GROUP_NEIGHBOURS)
             joined = _join_the_rest(crowds, sizes, near, resolution, seed)
-        if len(means) - (joined.max() + 1) > slack * len(means):
+        if len(means) - (joined.max() + 1) > few_groups * len(means):
             labels = renumber(joined[labels])
             continue
         moved = _move_images(vectors, labels, means, near, resolution, max_size)
-        settled = (moved != labels).sum() <= slack * len(labels)
+        settled = (moved != labels).sum() <= few_images * len(labels)
         labels = renumber(np.r_[joined, len(means) + np.arange(len(labels))][moved])
         if settled:
             break

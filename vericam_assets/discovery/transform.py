@@ -116,8 +116,15 @@ def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Mod
     fit_head(embedder.head, feeder, labelled, fit)
     # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
     # the best resolutions on draws of 10 to 247 training and validation cameras.
-    resolution = float(np.clip(0.16 * math.log10(len(sizes)) - 0.15, 0.08, 0.35))
+    views = len(sizes) + (_unseen_views(sizes) if len(sample) == SAMPLE else 0)
+    resolution = float(np.clip(0.16 * math.log10(views) - 0.15, 0.08, 0.35))
     return Model(embedder, resolution, preset.layout_dimensions, ADAPTED)
+
+
+def _unseen_views(sizes: Labels) -> float:
+    """The views that a sample missed, from those that it met once and twice: the Chao1 estimate."""
+    once, twice = int((sizes == 1).sum()), int((sizes == 2).sum())
+    return once * (once - 1) / (2 * (twice + 1))
 
 
 def _plain_vectors(plain: PlainHead, neutral: torch.Tensor, batches: Iterator[Features]) -> Vectors:

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -96,7 +97,8 @@ class Feeder:
         room = cache.max_bytes // 2 // size if cache else 0
 
         def compute(start: int, missing: Frames) -> NDArray:
-            if not (keep := start < room) and len(self._lacking(missing, [inputs])) == len(missing):
+            keep = start < room
+            if not (cache and (keep or any(cache.has(inputs, f.content) for f in missing))):
                 return runner.embed(missing)
             if inputs == self._pixel_space:
                 return runner.embed_pixels(self._cached(inputs, missing, runner.pixels, keep))
@@ -120,7 +122,8 @@ class Feeder:
 
         Any Ray cluster takes the `step` in its place, for frames that are in none of the spaces.
         """
-        far = remote.ray_address() and len(self._lacking(frames, spaces)) >= remote.FEWEST_IMAGES
+        beyond_a_few = islice(self._lacking(frames, spaces), remote.FEWEST_IMAGES - 1, None)
+        far = remote.ray_address() and any(beyond_a_few)
         size = BATCH if far or self.embedder.device.type != "cpu" else _CPU_BATCH
         fetched = self._from_ray(frames, spaces, step) if far else None
 
@@ -134,10 +137,11 @@ class Feeder:
 
             return self._cached(spaces[0], frames[start : start + size], fill)
 
-        tasks = ((start, next(fetched) if fetched else {}) for start in range(0, len(frames), size))
+        starts = range(0, len(frames), size)
+        tasks = ((start, next(fetched) if fetched else {}) for start in starts)
         hidden = None if title else True
         with tqdm(total=len(frames), desc=title, unit="image", leave=False, disable=hidden) as bar:
-            for arrays in workers.side_by_side(finish, tasks):
+            for arrays in workers.side_by_side(finish, tasks, len(starts)):
                 bar.update(len(arrays))
                 yield arrays
 
@@ -145,7 +149,7 @@ class Feeder:
         self, frames: Frames, spaces: Sequence[str], step: workers.Step
     ) -> Iterator[dict[str, NDArray]]:
         """For each batch, by content, the arrays of the frames that the cache lacked."""
-        lacking = [self._lacking(batch, spaces) for batch in batches(frames)]
+        lacking = [list(self._lacking(batch, spaces)) for batch in batches(frames)]
         results = workers.on_ray(self.embedder, step, [batch for batch in lacking if batch])
         for batch in lacking:
             arrays = next(results) if batch else ()
@@ -160,9 +164,9 @@ class Feeder:
         identity = (network.backbone, network.layers, network.options, weights_digest(module))
         return f"{kind}-{digest(_CACHE_FORMAT, runner.shape, identity, str(runner.precision))}"
 
-    def _lacking(self, frames: Frames, spaces: Sequence[str]) -> list[Frame]:
+    def _lacking(self, frames: Frames, spaces: Sequence[str]) -> Iterator[Frame]:
         cache = self._cache
-        return [f for f in frames if not (cache and any(cache.has(s, f.content) for s in spaces))]
+        return (f for f in frames if not (cache and any(cache.has(s, f.content) for s in spaces)))
 
     def _cached(
         self,

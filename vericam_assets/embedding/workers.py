@@ -23,16 +23,17 @@ R = TypeVar("R")
 Step = Callable[[Runner, Sequence[Frame]], NDArray]
 
 
-def side_by_side(work: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
-    """One thread a batch, on as many threads as torch would use for one.
+def side_by_side(work: Callable[[T], R], batches: Iterable[T], count: int) -> Iterator[R]:
+    """Share torch's threads among `count` batches: as a rule, one thread a batch.
 
     That beats sharing out each small operation, and leaves no core idle while images are decoded.
     """
     threads = torch.get_num_threads()
+    together = max(min(threads, count), 1)
     # New threads take this setting over.
-    torch.set_num_threads(1)
+    torch.set_num_threads(threads // together)
     try:
-        yield from in_order(work, batches, threads)
+        yield from in_order(work, batches, together)
     finally:
         torch.set_num_threads(threads)
 
@@ -56,7 +57,7 @@ def _start_worker(embedder: Embedder, step: Step) -> Callable[[Sequence[Frame]],
 
     def run(frames: Sequence[Frame]) -> NDArray:
         size = -(-len(frames) // torch.get_num_threads())
-        parts = (frames[start : start + size] for start in range(0, len(frames), size))
-        return np.concatenate(list(side_by_side(work, parts)))
+        parts = [frames[start : start + size] for start in range(0, len(frames), size)]
+        return np.concatenate(list(side_by_side(work, parts, len(parts))))
 
     return run
