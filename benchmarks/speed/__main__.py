@@ -9,7 +9,7 @@ import click
 PARTS = ("embedding", "clustering", "million", "stages", "discover", "startup")
 
 
-@click.command(help="Measure speed and memory, and print the tables of docs/scale.md.")
+@click.command(help="Measure speed and memory, and print the tables of docs/results.md.")
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(parts: tuple[str, ...]) -> None:
     print(f"{os.cpu_count()} cores. All data is generated: scores show only that the code works.")

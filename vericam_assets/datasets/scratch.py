@@ -37,6 +37,11 @@ def stack_rows(blocks: Iterable[NDArray]) -> NDArray:
         return np.asarray(np.memmap(file, block.dtype, "c")).reshape(-1, *block.shape[1:])
 
 
+def take_rows(array: NDArray, rows: NDArray) -> NDArray:
+    """`array[rows]`, as `stack_rows` keeps it."""
+    return stack_rows(array[some] for some in blocks_of(rows))
+
+
 class Shelf:
     """Lists of arrays by number, for several threads, until it is closed."""
 

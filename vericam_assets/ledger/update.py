@@ -7,9 +7,9 @@ can simply be made again.
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from vericam_assets.clustering.graph import Vectors
@@ -17,6 +17,7 @@ from vericam_assets.datasets.catalogue import FramesByContent
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.labels import Label
+from vericam_assets.datasets.scratch import blocks_of, stack_rows, take_rows
 from vericam_assets.discovery import transform
 from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
 from vericam_assets.discovery.collection import distinct_images
@@ -29,8 +30,9 @@ from vericam_assets.ledger.witnesses import thin
 
 log = logging.getLogger(__name__)
 
-# More arrivals than this are filed in several rounds, which keeps neighbour search bounded.
-ROUND = 20_000
+# Many arrivals are filed in rounds, which bounds memory. Each round groups every witness again, so
+# between these sizes it takes as many arrivals as there are witnesses.
+ROUND, _LARGEST_ROUND = 20_000, 250_000
 
 
 def open_ledger(
@@ -111,8 +113,10 @@ def update_ledger(
     if waiting:
         log.info("Filing %s images.", f"{len(waiting):,}")
         model = model or models.load_model(named, ledger.transform)
-        for start in range(0, len(waiting), ROUND):
-            batch = waiting[start : start + ROUND]
+        done = 0
+        while done < len(waiting):
+            size = min(max(ROUND, ledger.witnesses.height), _LARGEST_ROUND)
+            batch = waiting[done : (done := done + size)]
             vectors = transform.embed(model, [frames[c] for c in batch], array_cache(), device)
             ledger = _file(_admit(ledger, batch, vectors), pins, frames)
     elif renew or repinned:
@@ -162,10 +166,14 @@ def _admit(ledger: Ledger, contents: Sequence[str], vectors: Vectors) -> Ledger:
     own = pl.when(pl.col("content").is_in(contents)).then("content").otherwise("anchor")
     images = pl.concat([ledger.images, new], how="diagonal").with_columns(anchor=own)
     witnesses = pl.concat([ledger.witnesses, batch], how="diagonal")
-    stacked = np.vstack([ledger.vectors.reshape(-1, vectors.shape[1]), vectors])
+    earlier = ledger.vectors.reshape(-1, vectors.shape[1])
+    stacked = stack_rows(chain(blocks_of(earlier), blocks_of(vectors)))
     order = witnesses["content"].arg_sort().to_numpy()
     return replace(
-        ledger, images=images.sort("content"), witnesses=witnesses[order], vectors=stacked[order]
+        ledger,
+        images=images.sort("content"),
+        witnesses=witnesses[order],
+        vectors=take_rows(stacked, order),
     )
 
 

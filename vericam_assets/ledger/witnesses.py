@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vericam_assets.clustering.graph import nearest
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.scratch import blocks_of, stack_rows
+from vericam_assets.datasets.scratch import take_rows
 from vericam_assets.ledger.book import Ledger
 from vericam_assets.ledger.references import with_references
 
@@ -75,5 +75,5 @@ def dismiss(ledger: Ledger, kept: NDArray) -> Ledger:
         ledger,
         images=ledger.images.with_columns(pl.col("anchor").replace(heirs)),
         witnesses=ledger.witnesses.filter(kept),
-        vectors=stack_rows(ledger.vectors[rows] for rows in blocks_of(np.flatnonzero(kept))),
+        vectors=take_rows(ledger.vectors, np.flatnonzero(kept)),
     )

@@ -226,7 +226,7 @@ def affinity_graph(
     return stage.keep(build, {"neighbours": settings.neighbours, "edge_floor": settings.edge_floor})
 
 
-@benchmark_asset("1")
+@benchmark_asset("2")
 def clusters(
     context: Context,
     compute: Compute,
