@@ -53,6 +53,7 @@ def _is_older(path: Path, seconds: float) -> bool:
 def _caches() -> Iterator[Path]:
     cache = home() / "cache"
     yield from cache.glob("arrays/*/*/*.npy")
+    yield from cache.glob("arrays/tally")
     # Without its memo, a watch would read every image again.
     watched = {memo_file(watch.root, file_memos()) for watch in active_watches()}
     yield from set(file_memos().glob("*.parquet")) - watched

@@ -97,6 +97,14 @@ class World:
         return latest.filter(pl.col("event").is_in(kinds))["from_camera", "camera", "images"].rows()
 
 
+def count_nothing(pairs, shots):
+    """The frames must be there to be read, but made-up ones have no features."""
+    for view in {view for pair in pairs for view in pair}:
+        for frame in shots[view]:
+            frame.read()
+    return [0] * len(pairs)
+
+
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     made, reduce = World(tmp_path), references._reduce
@@ -106,8 +114,7 @@ def world(tmp_path, monkeypatch):
         return data
 
     monkeypatch.setattr(references, "_reduce", reduce_alike)
-    monkeypatch.setattr(views, "find_features", lambda frame: frame.read())
-    monkeypatch.setattr(views, "shared_places", lambda *_: 0)
+    monkeypatch.setattr(views, "count_places", count_nothing)
     monkeypatch.setattr(transform, "embed", made.embed)
     monkeypatch.setattr(transform, "fit_built_in", lambda frames, *_: FakeModel(len(frames)))
     monkeypatch.setattr(transform, "trained_model", lambda file: FakeModel(int(file.read_text())))
