@@ -17,7 +17,8 @@ from sklearn.metrics import adjusted_rand_score
 from vericam_assets import discover
 from vericam_assets.clustering.graph import Labels, Vectors, unit_rows
 from vericam_assets.clustering.leiden import cluster_vectors
-from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.discovery import views as second_stage

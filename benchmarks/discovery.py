@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -16,6 +17,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
 from benchmarks.measuring import row, table
 from vericam_assets import discover
+from vericam_assets.clustering import approximate, graph, rivals
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.datasets.catalogue import read_labels
 from vericam_assets.datasets.labels import Label
@@ -158,6 +160,16 @@ def enlarge(folder: Path) -> Path:
     return folder
 
 
+def discover_as_if_large(folder: Path) -> Survey:
+    """With an approximate search that compares each frame with about 110 others."""
+    with (
+        patch.object(graph, "EXACT_UP_TO", 1000),
+        patch.multiple(approximate, _CELL=16, _COMPARED=32),
+        patch.object(rivals, "ALL_PAIRS_UP_TO", 0),
+    ):
+        return discover(folder)
+
+
 def score_small_collections(data: Dataset, scratch: Path, bursts: int) -> None:
     orders = [np.random.default_rng(draw).permutation(data.cameras) for draw in range(DRAWS)]
     for count in (1, 2, 5):
@@ -194,6 +206,8 @@ def main(folder: Path, bursts: int) -> None:
         for name, data in sets.items():
             enlarged = discover(enlarge(data.copy(data.cameras, scratch)))
             score_discovery(f"{name}, enlarged to 1080p", data, enlarged, data.cameras)
+        rough = discover_as_if_large(hard.copy(hard.cameras, scratch))
+        score_discovery("nyc-2020, by approximate search", hard, rough, hard.cameras)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, surveys["nyc-2020"])
         table(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.discovery import transform
 from vericam_assets.discovery.cameras import Survey, find_cameras, layout_graph

@@ -14,8 +14,9 @@ from PIL import Image
 
 from vericam_assets.cli import main
 from vericam_assets.clustering.graph import unit_rows
-from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue
 from vericam_assets.datasets.demo.scenes import Street
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.discovery.cameras import Survey
 from vericam_assets.embedding.presets import load_preset

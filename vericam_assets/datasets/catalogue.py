@@ -1,12 +1,9 @@
 """A labelled dataset as one table, and the part of it that a benchmark can use."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import overload
 
 import polars as pl
 
-from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.inspection import inspect_files
 from vericam_assets.datasets.labels import Label, labels_from_folders, read_label_table
 from vericam_assets.datasets.lplc import ANNOTATION_FILES, read_lplc
@@ -76,50 +73,3 @@ def filter_catalogue(catalogue: pl.DataFrame, min_images: int) -> tuple[pl.DataF
 def count_reasons(dropped: pl.DataFrame) -> dict[str, int]:
     counts = dropped.group_by("reason").len().sort("len", "reason", descending=[True, False])
     return dict(counts.iter_rows())
-
-
-class FrameTable(Sequence[Frame]):
-    """A table's rows as frames, each made when it is asked for."""
-
-    def __init__(self, root: Path, rows: pl.DataFrame) -> None:
-        self._root, self._rows = root, rows
-
-    def __len__(self) -> int:
-        return self._rows.height
-
-    def __iter__(self) -> Iterator[Frame]:
-        return (Frame(self._root / image, *rest) for image, *rest in self._rows.iter_rows())
-
-    @overload
-    def __getitem__(self, index: int) -> Frame: ...
-    @overload
-    def __getitem__(self, index: slice) -> "FrameTable": ...
-    def __getitem__(self, index: int | slice) -> "Frame | FrameTable":
-        if isinstance(index, slice):
-            return FrameTable(self._root, self._rows[index])
-        image, *rest = self._rows.row(int(index))
-        return Frame(self._root / image, *rest)
-
-
-class FramesByContent(Mapping[str, Frame]):
-    """The same by content, for a table of distinct images."""
-
-    def __init__(self, root: Path, rows: pl.DataFrame) -> None:
-        self._root, self._images = root, dict(rows.select("content", "image").iter_rows())
-
-    def __len__(self) -> int:
-        return len(self._images)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._images)
-
-    def __contains__(self, content: object) -> bool:
-        return content in self._images
-
-    def __getitem__(self, content: str) -> Frame:
-        return Frame(self._root / self._images[content], content)
-
-
-def frames_of(root: Path, table: pl.DataFrame) -> Sequence[Frame]:
-    labelled = ["camera"] if "camera" in table.columns else []
-    return FrameTable(root, table.select("image", "content", *labelled))

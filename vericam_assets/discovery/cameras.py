@@ -12,7 +12,7 @@ from vericam_assets.clustering.confidence import confidence
 from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import renumber
 from vericam_assets.clustering.leiden import NEIGHBOURS, leiden
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.discovery.collection import distinct_images, skipped_images
 from vericam_assets.discovery.views import join_views, layouts
 from vericam_assets.embedding.devices import choose_device

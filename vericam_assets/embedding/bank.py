@@ -37,7 +37,11 @@ class PixelBank:
 
 def sent(values: Tensor, device: torch.device) -> Tensor:
     """From pinned memory, a copy need not wait for the GPU's queue."""
-    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+    if device.type != "cuda":
+        return values
+    # In a new thread, pinning would otherwise take memory on the first GPU.
+    with torch.cuda.device(device):
+        return values.pin_memory().to(device, non_blocking=True)
 
 
 def room_on(device: torch.device) -> float:

@@ -8,7 +8,7 @@ import polars as pl
 from vericam_assets.clustering.graph import Vectors
 from vericam_assets.clustering.leiden import cluster_vectors
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.discovery import transform
 from vericam_assets.discovery.collection import read_collection

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vericam_assets.clustering.graph import Labels, Vectors
 from vericam_assets.clustering.leiden import cluster_vectors
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.protocols import CROSS_DEVICE

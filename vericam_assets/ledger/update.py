@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.datasets.catalogue import FramesByContent
+from vericam_assets.datasets.frame_tables import FramesByContent
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.labels import Label

@@ -7,7 +7,8 @@ from pathlib import Path
 import dagster as dg
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons, filter_catalogue, frames_of
+from vericam_assets.datasets.catalogue import count_reasons, filter_catalogue
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_card, save_checkpoint

@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.tables import table_digest
 from vericam_assets.discovery import tables, transform

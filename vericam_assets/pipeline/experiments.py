@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import build_catalogue, frames_of, read_labels
+from vericam_assets.datasets.catalogue import build_catalogue, read_labels
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.labels import Label
 from vericam_assets.datasets.protocols import Protocol, read_protocol
 from vericam_assets.embedding.checkpoints import read_card

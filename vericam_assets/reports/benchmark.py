@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons, frames_of
+from vericam_assets.datasets.catalogue import count_reasons
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.embedding.checkpoints import Card
 from vericam_assets.evaluation.breakdown import most_divided, scores_by_time
 from vericam_assets.reports import paper

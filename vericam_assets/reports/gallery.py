@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons, frames_of
+from vericam_assets.datasets.catalogue import count_reasons
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey

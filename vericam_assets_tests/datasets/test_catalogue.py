@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from vericam_assets.datasets import inspection
-from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue, frames_of
+from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.errors import VeriCamError
 from vericam_assets_tests.support import picture, put_image
 

@@ -7,7 +7,7 @@ import pytest
 from vericam_assets import discover
 from vericam_assets.clustering.graph import affinity_graph
 from vericam_assets.datasets import scratch
-from vericam_assets.datasets.catalogue import frames_of
+from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.discovery import matching, tables
 from vericam_assets.discovery.collection import read_collection
 from vericam_assets.discovery.reframing import find_features, shared_places
