@@ -17,7 +17,7 @@ from vericam_assets.datasets.images import UnreadableImageError, decode
 from vericam_assets.datasets.scan import stamp_of
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, digest, replacing
-from vericam_assets.parallel import in_order
+from vericam_assets.parallel import batches, in_order
 
 MISSING = "missing file"
 MAX_FILE_BYTES = 500_000_000
@@ -53,7 +53,7 @@ def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.Da
         return parts[0]
 
     with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
-        for rows in _examine_all(root, new["image"]):
+        for rows in _examine_all(root, new["image"].to_list()):
             parts.append(pl.DataFrame(rows, _SCHEMA))
             bar.update(len(rows))
             # A million files take a while, and a run that is stopped should not read them again.
@@ -94,13 +94,12 @@ def _why(error: Exception) -> str:
     return MISSING
 
 
-def _examine_all(root: Path, images: pl.Series) -> Iterator[list[dict[str, Any]]]:
-    batches = (images[start : start + _BATCH].to_list() for start in range(0, len(images), _BATCH))
-    examine = partial(_examine_batch, root)
+def _examine_all(root: Path, images: Sequence[str]) -> Iterator[list[dict[str, Any]]]:
+    examine, tasks = partial(_examine_batch, root), batches(images, _BATCH)
     if not remote.ray_address() or len(images) < remote.FEWEST_IMAGES:
-        yield from in_order(examine, batches)
+        yield from in_order(examine, tasks)
         return
-    for rows in remote.on_ray(lambda: examine, batches):
+    for rows in remote.on_ray(lambda: examine, tasks):
         if isinstance(rows, VeriCamError):
             raise rows
         # A file that only the workers lack must not pass for a missing one.

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.scratch import Shelf
 from vericam_assets.discovery.reframing import Features, find_features, shared_places
-from vericam_assets.parallel import in_order
+from vericam_assets.parallel import batches, in_order
 
 Pair = tuple[int, int]
 T = TypeVar("T")
@@ -27,8 +27,7 @@ def count_places(pairs: Sequence[Pair], shots: Sequence[Sequence[Frame]]) -> lis
             shelf.put(view, [array for f in found for array in (f.grey, f.points, f.counts)])
 
         def features(view: int) -> list[Features]:
-            arrays = shelf.get(view)
-            return [Features(*arrays[start : start + 3]) for start in range(0, len(arrays), 3)]
+            return [Features(*arrays) for arrays in batches(shelf.get(view), 3)]
 
         _each(describe, sorted({view for pair in pairs for view in pair}), "Describing views")
         return _each(lambda pair: shared_places(*map(features, pair)), pairs, "Matching")

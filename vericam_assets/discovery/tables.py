@@ -40,7 +40,7 @@ def _gathered(blocks: Iterable[Vectors]) -> Iterator[Vectors]:
         yield np.concatenate(held)
 
 
-def embedding_blocks(path: Path) -> Iterator[Vectors]:
+def _embedding_blocks(path: Path) -> Iterator[Vectors]:
     with path.open("rb") as file:
         table = pq.ParquetFile(file)
         for group in range(table.num_row_groups):
@@ -49,7 +49,7 @@ def embedding_blocks(path: Path) -> Iterator[Vectors]:
 
 
 def read_embeddings(path: Path) -> Vectors:
-    return stack_rows(embedding_blocks(path))
+    return stack_rows(_embedding_blocks(path))
 
 
 def write_graph(path: Path, graph: Graph) -> None:

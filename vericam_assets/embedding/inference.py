@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import Embedder, GridEmbedder
 from vericam_assets.embedding.runner import Runner, as_features
 from vericam_assets.files import digest
-from vericam_assets.parallel import in_order
+from vericam_assets.parallel import batches, in_order
 
 BATCH = 32
 # Small enough that a few dozen frames occupy several cores.
@@ -30,7 +29,6 @@ _CPU_BATCH = 8
 # Raise this when decoding or a network changes, so that cached arrays are left unused.
 _CACHE_FORMAT = 3
 
-T = TypeVar("T")
 Frames = Sequence[Frame]
 
 
@@ -39,10 +37,6 @@ def weights_digest(module: nn.Module) -> str:
     for tensor in module.state_dict().values():
         hasher.update(tensor.cpu().contiguous().numpy().tobytes())
     return hasher.hexdigest()
-
-
-def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 class Feeder:
@@ -149,7 +143,7 @@ class Feeder:
         self, frames: Frames, spaces: Sequence[str], step: workers.Step
     ) -> Iterator[dict[str, NDArray]]:
         """For each batch, by content, the arrays of the frames that the cache lacked."""
-        lacking = [list(self._lacking(batch, spaces)) for batch in batches(frames)]
+        lacking = [list(self._lacking(batch, spaces)) for batch in batches(frames, BATCH)]
         results = workers.on_ray(self.embedder, step, [batch for batch in lacking if batch])
         for batch in lacking:
             arrays = next(results) if batch else ()

@@ -19,12 +19,12 @@ from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding import devices
 from vericam_assets.embedding.bank import pixel_source
 from vericam_assets.embedding.checkpoints import Curves, read_metadata, save_tensors
-from vericam_assets.embedding.inference import Feeder, batches
+from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.settings import TripletTraining
 from vericam_assets.embedding.team import ALONE, Team
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
 from vericam_assets.errors import VeriCamError
-from vericam_assets.parallel import in_order
+from vericam_assets.parallel import batches, in_order
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.networks import Embedder
 from vericam_assets.embedding.runner import Runner
 from vericam_assets.errors import VeriCamError
-from vericam_assets.parallel import in_order
+from vericam_assets.parallel import batches, in_order
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,7 +23,7 @@ R = TypeVar("R")
 Step = Callable[[Runner, Sequence[Frame]], NDArray]
 
 
-def side_by_side(work: Callable[[T], R], batches: Iterable[T], count: int) -> Iterator[R]:
+def side_by_side(work: Callable[[T], R], tasks: Iterable[T], count: int) -> Iterator[R]:
     """Share torch's threads among `count` batches: as a rule, one thread a batch.
 
     That beats sharing out each small operation, and leaves no core idle while images are decoded.
@@ -33,14 +33,14 @@ def side_by_side(work: Callable[[T], R], batches: Iterable[T], count: int) -> It
     # New threads take this setting over.
     torch.set_num_threads(threads // together)
     try:
-        yield from in_order(work, batches, together)
+        yield from in_order(work, tasks, together)
     finally:
         torch.set_num_threads(threads)
 
 
-def on_ray(embedder: Embedder, step: Step, batches: Sequence[Sequence[Frame]]) -> Iterator[NDArray]:
+def on_ray(embedder: Embedder, step: Step, tasks: Sequence[Sequence[Frame]]) -> Iterator[NDArray]:
     start = partial(_start_worker, copy.deepcopy(embedder).cpu(), step)
-    for batch, outcome in zip(batches, remote.on_ray(start, batches, gpus=True), strict=True):
+    for batch, outcome in zip(tasks, remote.on_ray(start, tasks, gpus=True), strict=True):
         if isinstance(outcome, FrameChangedError):
             # If a file has really changed, reading it here says so.
             for frame in batch:
@@ -56,8 +56,7 @@ def _start_worker(embedder: Embedder, step: Step) -> Callable[[Sequence[Frame]],
     work = partial(step, Runner(embedder.to(choose_device("auto"))))
 
     def run(frames: Sequence[Frame]) -> NDArray:
-        size = -(-len(frames) // torch.get_num_threads())
-        parts = [frames[start : start + size] for start in range(0, len(frames), size)]
+        parts = list(batches(frames, -(-len(frames) // torch.get_num_threads())))
         return np.concatenate(list(side_by_side(work, parts, len(parts))))
 
     return run

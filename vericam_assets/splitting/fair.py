@@ -168,7 +168,7 @@ def _name_after_labels(survey: Survey, images: pl.DataFrame) -> pl.DataFrame:
             cameras[at] = name
         elif not known.all():
             names, classes = np.unique(cameras[at[known]], return_inverse=True)
-            means = group_means(survey.vectors[rows[known]], classes)
+            means = group_means(survey.vectors, classes, rows[known])
             closest, _ = nearest(survey.vectors[rows[~known]], means, 1)
             cameras[at[~known]] = names[closest[:, 0]]
     return images.with_columns(camera=pl.Series(cameras.tolist(), dtype=pl.String))

@@ -37,11 +37,8 @@ def test_fast_layers_give_the_plain_networks_features_in_any_batch(
     plain, fast = built_in.patches(feeder.pixels(frames)), feeder.features(frames).patches
     assert torch.cosine_similarity(fast.float(), plain.float(), dim=2).mean() > alike
     assert precision == "fp32" or not torch.equal(fast, plain)
-    # int8 rounds so coarsely that a last bit elsewhere can tip a value.
-    alone = feeder.features(frames[3:4]).patches
-    assert torch.cosine_similarity(fast[3:4].float(), alone.float(), dim=2).mean() > max(
-        alike, 0.99
-    )
+    for together, alone in zip(feeder.features(frames), feeder.features(frames[3:4]), strict=True):
+        torch.testing.assert_close(together[3:4], alone, atol=1e-3, rtol=1e-3)
     assert weights_digest(built_in) == weights
 
 
