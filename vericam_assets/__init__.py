@@ -9,8 +9,10 @@ from vericam_assets.errors import VeriCamError
 if TYPE_CHECKING:
     from vericam_assets.api import audit, discover, split
     from vericam_assets.grouping import cluster
+    from vericam_assets.plate_api import bias, read
 
-__all__ = ["VeriCamError", "audit", "cluster", "discover", "split"]
+__all__ = ["VeriCamError", "audit", "bias", "cluster", "discover", "read", "split"]
+_ELSEWHERE = {"cluster": "grouping", "bias": "plate_api", "read": "plate_api"}
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
@@ -18,6 +20,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> Any:
     """The functions load on first use, so that `vericam --help` and bare training stay light."""
     if name in __all__:
-        module = "grouping" if name == "cluster" else "api"
+        module = _ELSEWHERE.get(name, "api")
         return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
-from vericam_assets.discovery import transform
-from vericam_assets.discovery.cameras import Survey, find_cameras, layout_graph
-from vericam_assets.discovery.collection import distinct_images, read_collection
+from vericam_assets.discovery.cameras import Survey
+from vericam_assets.discovery.collection import read_collection
+from vericam_assets.discovery.surveying import survey_collection
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import file_memos
 from vericam_assets.ledger import extension
@@ -126,17 +125,10 @@ def _named(model: PathLike | None) -> Named | None:
 
 def _survey(images: PathLike, named: Named | None, device: str) -> tuple[Survey, bytes]:
     """The survey, and the built-in model's transform if it was used."""
-    model = transform.trained_model(named.checkpoint) if named else None
-    root, cache = _path(images), array_cache()
+    root = _path(images)
     catalogue = read_collection(root, file_memos())
-    frames = frames_of(root, distinct_images(catalogue))
-    model = model or transform.fit_built_in(frames, cache, device)
-    vectors = transform.embed(model, frames, cache, device)
-    grouping = model.resolution, model.layout_dimensions
-    graph = layout_graph(vectors, model.layout_dimensions, device)
-    found, links = find_cameras(root, catalogue, vectors, graph, *grouping, device)
-    survey = Survey(root, model.description, *grouping, catalogue, vectors, found, links)
-    return survey, b"" if named else transform.to_bytes(model)
+    checkpoint = named.checkpoint if named else None
+    return survey_collection(root, catalogue, checkpoint, array_cache(), device)
 
 
 def _extended(

@@ -8,6 +8,8 @@ from vericam_assets.pipeline import (
     checks,
     discovery,
     extension,
+    plate_report,
+    plates,
     report,
     source,
     watching,
@@ -17,7 +19,9 @@ from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.storage import ResultIOManager
 
 defs = dg.Definitions(
-    assets=dg.load_assets_from_modules([source, benchmark, report, discovery, extension, watching]),
+    assets=dg.load_assets_from_modules(
+        [source, benchmark, report, plates, plate_report, discovery, extension, watching]
+    ),
     asset_checks=[checks.no_image_in_two_partitions, checks.no_camera_in_two_partitions],
     jobs=JOBS,
     sensors=[automation.new_images],

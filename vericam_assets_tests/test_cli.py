@@ -8,7 +8,7 @@ import pytest
 from vericam_assets.cli import benchmark
 from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.embedding import standalone
-from vericam_assets.embedding.presets import SHIPPED
+from vericam_assets.embedding.presets import PRESETS
 from vericam_assets_tests.support import scores_in, snapshot, vericam
 
 PROTOCOL = {"train": [0, 1, 2, 3, 4], "val": [5, 6], "test": [7, 8, 10]}
@@ -26,7 +26,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_a_preset_prints_as_its_file():
-    assert vericam("preset", "paper") == SHIPPED["paper"].read_text()
+    assert vericam("preset", "paper") == PRESETS.shipped["paper"].read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vericam_assets.cli import common
+from vericam_assets.cli import common, plates
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import home
 
@@ -16,22 +16,10 @@ _training_options = common.options(
     click.option(
         "--preset", default="default", help="default, gpu, paper, paper-small, or a TOML file."
     ),
-    click.option("--seed", default=0, type=common.SEED, help="Seeds splits, training and pairs."),
-    click.option("--max-steps", type=click.IntRange(1), help="Stop after so many optimiser steps."),
+    common.training_options,
 )
 _dataset_options = common.options(
-    click.argument("dataset", type=common.FOLDER),
-    click.option("--labels", type=common.FILE, help="Camera labels from outside the folder."),
-    click.option(
-        "--protocol",
-        "protocols",
-        multiple=True,
-        type=common.FILE,
-        help="A fixed split; at most one for each scenario.",
-    ),
-    click.option(
-        "--min-images", default=10, type=click.IntRange(1), help="Drop cameras with fewer images."
-    ),
+    click.argument("dataset", type=common.FOLDER), common.dataset_options
 )
 _scenario_option = click.option(
     "--scenario", type=click.Choice(SCENARIOS), help="Run only this scenario."
@@ -49,14 +37,20 @@ _scenario_option = click.option(
     help="Use a packed job's checkpoint instead of training.",
 )
 @_scenario_option
+@click.option("--ocr", is_flag=True, help="Also run the plate study, as `vericam ocr` does.")
+@common.reader_options
 @common.output_options
-def run(scenario: str | None, device: str, out: Path, **settings: Any) -> None:
+def run(
+    scenario: str | None, ocr: bool, alike: tuple[str, ...], device: str, out: Path, **settings: Any
+) -> None:
     """Run the benchmark on a DATASET labelled by camera.
 
     DATASET is a folder in LPLCv2's layout, or with a labels.csv (image,camera), or with a folder
     for each camera.
     """
-    _benchmark(settings, scenario, device, out)
+    if not ocr and (alike or settings["weights"] or settings["reader"] != "cpu"):
+        raise VeriCamError("--reader, --weights and --alike need --ocr.")
+    _benchmark(settings, scenario, device, out, ocr=ocr, alike=alike)
 
 
 @click.command()
@@ -89,31 +83,42 @@ def pack(scenario: str, out: Path, **settings: Any) -> None:
 
 @click.command()
 @click.argument("name")
-def preset(name: str) -> None:
+@click.option("--reader", is_flag=True, help="NAME is a plate reader's preset.")
+def preset(name: str, reader: bool) -> None:
     """Check a preset and print it, to copy and edit."""
     from vericam_assets.datasets.tables import read_text
-    from vericam_assets.embedding.presets import load_preset, preset_path
+    from vericam_assets.embedding.presets import PRESETS, load_preset
+    from vericam_assets.ocr.presets import READERS
 
-    load_preset(name)
-    click.echo(read_text(preset_path(name)), nl=False)
+    (READERS.load if reader else load_preset)(name)
+    click.echo(read_text((READERS if reader else PRESETS).path(name)), nl=False)
 
 
-def _benchmark(settings: dict[str, Any], scenario: str | None, device: str, out: Path) -> None:
+def _benchmark(
+    settings: dict[str, Any],
+    scenario: str | None,
+    device: str,
+    out: Path,
+    *,
+    ocr: bool = False,
+    alike: tuple[str, ...] = (),
+) -> None:
     with common.launcher(out, device) as launcher:
-        from vericam_assets.datasets.demo import is_generated
         from vericam_assets.pipeline.experiments import Experiment
-        from vericam_assets.tracking.store import Store
 
         experiment = Experiment(**settings).register()
         # With checkpoints from elsewhere, nobody wants the other scenario trained on this machine.
         imported = sorted(experiment.imported_checkpoints())
         if scenario and imported and scenario not in imported:
             raise VeriCamError(f"{experiment.checkpoints[0]} is for {imported[0]}, not {scenario}.")
-        common.log.info("MLflow: %s\nExperiment: %s", Store.current().public_uri, experiment.key)
-        launcher.benchmark(experiment, [scenario] if scenario else imported or SCENARIOS, out)
+        common.log_experiment(experiment.key)
+        chosen = (scenario,) if scenario else ()
+        studied = ocr and plates.run_study(launcher, experiment, alike, chosen)
+        launcher.benchmark(experiment, chosen or imported or SCENARIOS, out, plates=ocr)
     _print_scores(out / "metrics.csv")
-    if is_generated(experiment.root):
-        click.echo("\nThis data is generated: the scores show that VeriCam runs, not how well.")
+    if studied:
+        plates.print_study(out)
+    common.print_if_generated(experiment.root)
     common.print_report_path(out)
 
 

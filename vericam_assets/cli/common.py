@@ -37,9 +37,38 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
 device_option = click.option(
     "--device", default="auto", help="auto (a GPU if any), cpu, cuda or cuda:N."
 )
-output_options = options(
-    device_option,
-    click.option("--out", default="out", type=NEW_FOLDER, help="The folder for the results."),
+out_option = click.option(
+    "--out", default="out", type=NEW_FOLDER, help="The folder for the results."
+)
+output_options = options(device_option, out_option)
+alike_option = click.option(
+    "--alike", multiple=True, help="Characters to score as one, such as O0."
+)
+training_options = options(
+    click.option("--seed", default=0, type=SEED, help="Seeds splits, training and pairs."),
+    click.option("--max-steps", type=click.IntRange(1), help="Stop after so many optimiser steps."),
+)
+dataset_options = options(
+    click.option("--labels", type=FILE, help="Labels from outside the folder."),
+    click.option(
+        "--protocol",
+        "protocols",
+        multiple=True,
+        type=FILE,
+        help="A fixed split; at most one for each scenario.",
+    ),
+    click.option(
+        "--min-images", default=10, type=click.IntRange(1), help="Drop cameras with fewer images."
+    ),
+)
+reader_options = options(
+    click.option("--reader", default="cpu", help="The plate reader: cpu, paper, or a TOML file."),
+    click.option(
+        "--weights",
+        help="Its pretrained weights: a file or hf-hub:OWNER/NAME.  [default: pre-train on "
+        "generated plates]",
+    ),
+    alike_option,
 )
 plan_options = options(
     click.option("--ratios", help="train/val/test or train/test.  [default: 60/20/20]"),
@@ -73,6 +102,19 @@ def launcher(out: Path, device: str = "auto") -> Iterator["Launcher"]:
     require_writable(out)
     with open_instance() as instance:
         yield Launcher(defs, instance, device)
+
+
+def log_experiment(key: str) -> None:
+    from vericam_assets.tracking.store import Store
+
+    log.info("MLflow: %s\nExperiment: %s", Store.current().public_uri, key)
+
+
+def print_if_generated(root: Path) -> None:
+    from vericam_assets.datasets.demo import is_generated
+
+    if is_generated(root):
+        click.echo("\nThis data is generated: the scores show that VeriCam runs, not how well.")
 
 
 def print_report_path(out: Path) -> None:

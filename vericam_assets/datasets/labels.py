@@ -19,7 +19,7 @@ SPLIT_SPELLINGS = {
     "test": "test",
     "testing": "test",
 }
-_NO_CAMERA = frozenset({"", "-", "null", "none", "unknown", "nan", "na", "n/a", "#n/a"})
+NOT_KNOWN = frozenset({"", "-", "null", "none", "unknown", "nan", "na", "n/a", "#n/a"})
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def camera_id(value: object, where: str) -> str | None:
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     # The apostrophe is how our own CSVs keep a spreadsheet from running the text.
     text = re.sub(r"^'(?=[=+\-@])", "", text)
-    return None if text.lower() in _NO_CAMERA else text
+    return None if text.lower() in NOT_KNOWN else text
 
 
 def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:

@@ -1,6 +1,8 @@
 """The LPLCv2 layout: a JSON file of annotations beside a folder of images."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from vericam_assets.datasets.labels import Label, camera_id
 from vericam_assets.datasets.scan import ImageIndex
@@ -11,25 +13,31 @@ ANNOTATION_FILES = ("annotations_v2.json", "annotations.json")
 _IMAGE_FOLDERS = ("images", "src_images")
 
 
-def read_lplc(path: Path, index: ImageIndex, key: str | None = None) -> dict[str, Label]:
-    """Labels by image. `cams.json` supplies the cameras of entries that have no `cam` key."""
+def lplc_entries(path: Path, index: ImageIndex) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each image, the name under which the file has it, and its annotations."""
     root = path.parent
     folder = next((name for name in _IMAGE_FOLDERS if (root / name).is_dir()), _IMAGE_FOLDERS[0])
     entries = read_json(path)
     if not isinstance(entries, dict):
         raise VeriCamError(f"{path} must map each file name to its annotations.")
-    listed = _read_cams(root / "cams.json") if (root / "cams.json").is_file() else {}
-    labels = {}
     for name, entry in entries.items():
-        where = f"{path}, entry {name!r}"
         if not isinstance(entry, dict):
-            raise VeriCamError(f"{where}: expected an object with a 'cam' key.")
-        time = entry.get("time")
+            raise VeriCamError(f"{path}, entry {name!r}: expected an object with a 'cam' key.")
         relative = name.replace("\\", "/").removeprefix(f"{folder}/")
-        labels[index.find(f"{folder}/{relative}", root)] = Label(
+        yield index.find(f"{folder}/{relative}", root), name, entry
+
+
+def read_lplc(path: Path, index: ImageIndex, key: str | None = None) -> dict[str, Label]:
+    """Labels by image. `cams.json` supplies the cameras of entries that have no `cam` key."""
+    cams = path.with_name("cams.json")
+    listed = _read_cams(cams) if cams.is_file() else {}
+    labels = {}
+    for image, name, entry in lplc_entries(path, index):
+        where, time = f"{path}, entry {name!r}", entry.get("time")
+        labels[image] = Label(
             camera_id(entry["cam"], where) if "cam" in entry else listed.get(name),
             time.strip().lower() or None if isinstance(time, str) else None,
-            str(entry[key]) if entry.get(key) is not None else None,
+            str(entry[key]) if key and entry.get(key) is not None else None,
         )
     if labels and not any(label.camera for label in labels.values()):
         raise VeriCamError(f"{path} names no camera: its entries need a 'cam' key.")

@@ -16,6 +16,11 @@ _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _PATH_COLUMNS = ("image",)
 
 
+class MissingColumnsError(VeriCamError):
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        super().__init__(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
 @dataclass(frozen=True)
 class Row:
     line: int
@@ -42,7 +47,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                     if header.count(name) > 1:
                         raise VeriCamError(f"{path} has two columns named {name!r}.")
                 return list(_body(path, header, required, rows))
-    raise VeriCamError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    raise MissingColumnsError(path, required)
 
 
 def _parquet_as_text(path: Path) -> str:

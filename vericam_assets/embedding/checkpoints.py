@@ -78,6 +78,8 @@ def save_checkpoint(path: Path, embedder: Embedder, card: Card) -> None:
 
 def read_card(path: Path) -> Card:
     record = read_metadata(path)
+    if "kind" in record:
+        raise VeriCamError(f"{path} is a {record['kind']}, not a model of cameras.")
     try:
         return Card(preset_from_json(record.pop("preset")), **record)
     except (KeyError, TypeError, ValueError) as error:

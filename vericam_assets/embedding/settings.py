@@ -10,7 +10,7 @@ Threshold = float | Literal["calibrate"]
 _APPEARANCE_SHARE, _SIGNATURE_SHARE = 11 / 32, 5 / 32
 
 
-class _Settings:
+class Settings:
     # Read by pydantic when a preset file is checked; training itself runs without pydantic.
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
 
@@ -22,7 +22,7 @@ class _Settings:
 
 
 @dataclass(frozen=True)
-class Network(_Settings):
+class Network(Settings):
     kind: Literal["pooled", "grid"]
     backbone: str
     pretrained: bool
@@ -44,7 +44,7 @@ class Network(_Settings):
 
 
 @dataclass(frozen=True)
-class TripletTraining(_Settings):
+class TripletTraining(Settings):
     """For a `pooled` network. The defaults are the paper's."""
 
     epochs: int = 1000
@@ -71,7 +71,7 @@ class TripletTraining(_Settings):
 
 
 @dataclass(frozen=True)
-class DiscriminantFit(_Settings):
+class DiscriminantFit(Settings):
     """For a `grid` network."""
 
     channels: int = 384
@@ -95,7 +95,7 @@ class DiscriminantFit(_Settings):
 
 
 @dataclass(frozen=True)
-class Thresholds(_Settings):
+class Thresholds(Settings):
     pair: Threshold = "calibrate"
     naive: Threshold = "calibrate"
     resolution: Threshold = "calibrate"
@@ -106,7 +106,7 @@ class Thresholds(_Settings):
 
 
 @dataclass(frozen=True)
-class Clustering(_Settings):
+class Clustering(Settings):
     method: Literal["two-stage", "leiden", "naive"] = "leiden"
     neighbours: int = 15
     edge_floor: float = 0.0
@@ -120,7 +120,7 @@ class Clustering(_Settings):
 
 
 @dataclass(frozen=True)
-class Preset(_Settings):
+class Preset(Settings):
     network: Network
     triplet: TripletTraining = TripletTraining()
     discriminant: DiscriminantFit = DiscriminantFit()

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-import safetensors.torch
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -18,8 +17,9 @@ from tqdm import tqdm
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding import devices
 from vericam_assets.embedding.bank import pixel_source
-from vericam_assets.embedding.checkpoints import Curves, read_metadata, save_tensors
+from vericam_assets.embedding.checkpoints import Curves
 from vericam_assets.embedding.inference import Feeder
+from vericam_assets.embedding.resuming import Autosave, restore_training, save_training
 from vericam_assets.embedding.settings import TripletTraining
 from vericam_assets.embedding.team import ALONE, Team
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
@@ -28,9 +28,6 @@ from vericam_assets.parallel import batches, in_order
 
 log = logging.getLogger(__name__)
 
-SAVE_EVERY_SECONDS = 15.0
-# A large network trains at least this many times as long as it spends saving.
-SAVE_TIME_RATIO = 20
 # Reading a loss makes the processor wait for a GPU, so there it is done only every few steps.
 STEPS_PER_READING = {"cpu": 1, "cuda": 10}
 _VALIDATION_BATCH = {"cpu": 32, "cuda": 128}
@@ -90,14 +87,16 @@ class TripletTrainer:
         settings = self._settings
         planned = settings.epochs * settings.batches_per_epoch
         last = min(planned, max_steps or planned)
+        parts = self._network, self._optimiser, self._scheduler, self._scaler
         if state_file.exists():
-            self._restore(state_file)
+            self._best, saved = restore_training(state_file, *parts)
+            self.progress = Progress(**saved)
             log.info("Resuming training at step %d.", self.progress.step)
         self._require_one_start(state_file)
         if settings.needs_gpu and self._device.type == "cpu" and self._team.leads:
             log.warning(self._estimate(last))
         progress, hidden = self.progress, None if self._team.leads else True
-        save_at = time.monotonic() + SAVE_EVERY_SECONDS
+        autosave = Autosave()
         bar = tqdm(
             None, "Training", last, False, initial=progress.step, unit="step", disable=hidden
         )
@@ -113,11 +112,9 @@ class TripletTrainer:
                 self._read_losses()
                 if ended:
                     self._end_epoch()
-                if self._team.leads and (now := time.monotonic()) >= save_at:
-                    self._save(state_file)
-                    save_at = now + max(
-                        SAVE_EVERY_SECONDS, SAVE_TIME_RATIO * (time.monotonic() - now)
-                    )
+                with autosave.when_due() as due:
+                    if due and self._team.leads:
+                        save_training(state_file, *parts, self._best, asdict(progress))
         self._network.load_state_dict(self._best)
         self._network.eval()
 
@@ -222,32 +219,3 @@ class TripletTrainer:
             f"training will take {span}, plus validation. Ctrl-C stops it. Try --preset "
             "paper-small or --max-steps, or take it to a GPU with `vericam pack`."
         )
-
-    def _save(self, path: Path) -> None:
-        tensors = {f"now/{name}": value for name, value in self._network.state_dict().items()}
-        tensors |= {f"best/{name}": value for name, value in self._best.items()}
-        optimiser = self._optimiser.state_dict()
-        for index, moments in optimiser["state"].items():
-            tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-        record = {
-            "progress": asdict(self.progress),
-            "param_groups": optimiser["param_groups"],
-            "scheduler": self._scheduler.state_dict(),
-            "scaler": self._scaler.state_dict(),
-        }
-        save_tensors(path, tensors, record)
-
-    def _restore(self, path: Path) -> None:
-        record = read_metadata(path)
-        parts: dict[str, dict[str, Tensor]] = {}
-        for key, value in safetensors.torch.load_file(path).items():
-            part, name = key.split("/", 1)
-            parts.setdefault(part, {})[name] = value.clone()
-        self._network.load_state_dict(parts.pop("now"))
-        self._best = parts.pop("best", {})
-        moments = {int(index): values for index, values in parts.items()}
-        self._optimiser.load_state_dict({"state": moments, "param_groups": record["param_groups"]})
-        self._scheduler.load_state_dict(record["scheduler"])
-        if record["scaler"]:
-            self._scaler.load_state_dict(record["scaler"])
-        self.progress = Progress(**record["progress"])

@@ -8,14 +8,19 @@ import polars as pl
 from vericam_assets.datasets.catalogue import build_catalogue, read_labels
 from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.labels import Label
+from vericam_assets.datasets.plates import PlateLabels, read_plate_labels
 from vericam_assets.datasets.protocols import Protocol, read_protocol
 from vericam_assets.embedding.checkpoints import read_card
-from vericam_assets.embedding.presets import SHIPPED, load_preset, preset_path
+from vericam_assets.embedding.presets import PRESETS, load_preset
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.training import TrainingJob
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import absolute, content_digest, digest, existing_folder, read_bytes, slug
 from vericam_assets.home import file_memos, home
+from vericam_assets.ocr.checkpoints import HUB, load_weights, weights_file
+from vericam_assets.ocr.crops import inspect_plates, plates_digest
+from vericam_assets.ocr.presets import READERS
+from vericam_assets.ocr.settings import ReaderPreset
 from vericam_assets.pipeline.records import load_record, save_record
 
 
@@ -29,18 +34,27 @@ class Experiment:
     min_images: int = 10
     seed: int = 0
     max_steps: int | None = None
+    reader: str = "cpu"
+    # A file, or `hf-hub:OWNER/NAME`. Without it, the reader is pre-trained on generated plates.
+    weights: str | None = None
 
     def register(self) -> "Experiment":
         """Check what can be checked at once, make the paths absolute, and store the result."""
         load_preset(self.preset)
+        on_hub = self.weights and self.weights.startswith(HUB)
         stored = replace(
             self,
             dataset=existing_folder(self.dataset),
             labels=self.labels and absolute(self.labels),
-            preset=self.preset if self.preset in SHIPPED else str(preset_path(self.preset)),
+            preset=PRESETS.lasting_name(self.preset),
             protocols=sorted(map(absolute, self.protocols)),
             checkpoints=sorted(map(absolute, self.checkpoints)),
+            reader=READERS.lasting_name(self.reader),
+            weights=self.weights if on_hub else self.weights and absolute(self.weights),
         )
+        network = stored.read_reader().network
+        if weights := stored.weights_file():
+            load_weights(weights, network)
         for files, by_scenario in (
             (stored.protocols, stored.read_protocols()),
             (stored.checkpoints, stored.imported_checkpoints()),
@@ -68,11 +82,33 @@ class Experiment:
 
     @property
     def key(self) -> str:
-        return f"{self.name}-{digest(asdict(self))[:8]}"
+        """Stored keys have no part for the plate study, which adds one only if it is set up."""
+        settings = asdict(self)
+        if (self.reader, self.weights) == (Experiment.reader, Experiment.weights):
+            del settings["reader"], settings["weights"]
+        return f"{self.name}-{digest(settings)[:8]}"
 
     @property
     def model_name(self) -> str:
         return f"vericam-{self.name}"
+
+    def reader_name(self, start: str) -> str:
+        return f"vericam-{slug(self.root.name)}-reader-{slug(Path(self.reader).stem)}-{start}"
+
+    def read_reader(self) -> ReaderPreset:
+        return READERS.load(self.reader)
+
+    def weights_file(self) -> Path | None:
+        return weights_file(self.weights) if self.weights else None
+
+    def read_plates(self) -> PlateLabels:
+        return read_plate_labels(self.root, Path(self.labels) if self.labels else None)
+
+    def plates_version(self) -> str:
+        """Changes with the plates, their images, the reader, or a file of weights."""
+        plates = inspect_plates(self.root, self.read_plates(), file_memos())
+        files = filter(None, [READERS.path(self.reader), self.weights_file()])
+        return digest(plates_digest(plates), [content_digest(read_bytes(path)) for path in files])
 
     def read_preset(self) -> Preset:
         return load_preset(self.preset)
@@ -92,7 +128,7 @@ class Experiment:
 
     def source_version(self) -> str:
         """Changes with the images, their labels, or any file that the experiment names."""
-        files = [preset_path(self.preset), *map(Path, self.protocols + self.checkpoints)]
+        files = [PRESETS.path(self.preset), *map(Path, self.protocols + self.checkpoints)]
         contents = [content_digest(read_bytes(path)) for path in files]
         return digest(self.read_catalogue().rows(), contents)
 

@@ -10,7 +10,7 @@ from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
 from vericam_assets.pipeline.retraining import retrain
-from vericam_assets.pipeline.stage import IMAGES, SOURCE
+from vericam_assets.pipeline.stage import IMAGES, PLATES, SOURCE
 from vericam_assets.pipeline.watching import add_watch, remove_watch, update
 
 
@@ -23,12 +23,25 @@ class ExperimentConfig(dg.Config):
     min_images: int = Field(10, ge=1, description="Cameras with fewer images are dropped.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the splits, training and pairs.")
     max_steps: int | None = Field(None, ge=1, description="Stop after so many optimiser steps.")
+    reader: str = Field("cpu", description="For the plate study: cpu, paper, or a TOML file.")
+    weights: str | None = Field(None, description="Pretrained PARSeq: a file or hf-hub:OWNER/NAME.")
 
 
 @dg.op
 def register_experiment(context: dg.OpExecutionContext, config: ExperimentConfig) -> None:
     """Check the settings and the dataset, and add the experiment as a partition."""
-    _add_partition(context, Experiment(**config.model_dump()).register(), EXPERIMENTS, SOURCE)
+    experiment = Experiment(**config.model_dump()).register()
+    _add_partition(context, experiment.key, EXPERIMENTS, {SOURCE: experiment.source_version()})
+
+
+@dg.op
+def register_plate_study(context: dg.OpExecutionContext, config: ExperimentConfig) -> None:
+    """The same for a study of plates, which need not name their cameras."""
+    experiment = Experiment(**config.model_dump()).register()
+    versions, plates = {PLATES: experiment.plates_version()}, experiment.read_plates()
+    if plates.has_cameras and plates.table.height:
+        versions[SOURCE] = experiment.source_version()
+    _add_partition(context, experiment.key, EXPERIMENTS, versions)
 
 
 class CollectionConfig(dg.Config):
@@ -39,19 +52,21 @@ class CollectionConfig(dg.Config):
 @dg.op
 def register_collection(context: dg.OpExecutionContext, config: CollectionConfig) -> None:
     """Check the folder and the model, and add them as a partition."""
-    _add_partition(context, Collection(**config.model_dump()).register(), COLLECTIONS, IMAGES)
+    collection = Collection(**config.model_dump()).register()
+    _add_partition(context, collection.key, COLLECTIONS, {IMAGES: collection.source_version()})
 
 
 def _add_partition(
     context: dg.OpExecutionContext,
-    subject: Experiment | Collection,
+    key: str,
     partitions: dg.DynamicPartitionsDefinition,
-    source: str,
+    source_versions: dict[str, str],
 ) -> None:
-    tags = {"dagster/data_version": subject.source_version()}
-    context.instance.add_dynamic_partitions(partitions.name or "", [subject.key])
-    context.log_event(dg.AssetObservation(source, partition=subject.key, tags=tags))
-    context.log.info(f"Added the partition {subject.key}. Its assets can be materialised now.")
+    context.instance.add_dynamic_partitions(partitions.name or "", [key])
+    for source, version in source_versions.items():
+        tags = {"dagster/data_version": version}
+        context.log_event(dg.AssetObservation(source, partition=key, tags=tags))
+    context.log.info(f"Added the partition {key}. Its assets can be materialised now.")
 
 
 @dg.job(config={"ops": {"register_collection": {"config": {"dataset": "/path/to/images"}}}})
@@ -69,6 +84,12 @@ def add_experiment() -> None:
     register_experiment()
 
 
+@dg.job(config={"ops": {"register_plate_study": {"config": {"dataset": "/path/to/dataset"}}}})
+def add_plate_study() -> None:
+    """Start here to measure the bias in plate reading: name a dataset in the Launchpad."""
+    register_plate_study()
+
+
 _DATASET = dg.AssetSelection.assets("image_catalogue", "filtered_metadata")
 _SPLITS = dg.AssetSelection.assets("splits")
 _REPORT = dg.AssetSelection.assets("report")
@@ -79,10 +100,21 @@ prepare_dataset = dg.define_asset_job(
 make_splits = dg.define_asset_job("make_splits", _SPLITS, description="Split, and check the split.")
 run_scenario = dg.define_asset_job(
     "run_scenario",
-    _SPLITS.downstream() - _REPORT,
+    _SPLITS.downstream() - _REPORT - dg.AssetSelection.groups("plates"),
     description="Split, train, embed, verify and cluster in one scenario.",
 )
 write_report = dg.define_asset_job("write_report", _REPORT, description="Gather the scores.")
+
+_PLATE_JOBS = [
+    dg.define_asset_job(name, assets, description=description)
+    for name, assets, description in (
+        ("cut_plates", ["plate_crops"], "Cut an experiment's plates out of their images."),
+        ("split_plates", ["label_free_split", "plate_splits"], "Split the plates."),
+        ("pretrain_reader", ["pretrained_checkpoint"], "Load weights, or pre-train."),
+        ("train_reader", ["reader_checkpoint", "plate_readings"], "Train and test one reader."),
+        ("score_plates", ["plate_metrics", "plate_report"], "Gather the readers' scores."),
+    )
+]
 
 # The asset that each of the commands for collections ends in.
 COLLECTION_OUTPUTS = {
@@ -106,6 +138,8 @@ JOBS: Sequence[Any] = (
     make_splits,
     run_scenario,
     write_report,
+    add_plate_study,
+    *_PLATE_JOBS,
     add_collection,
     *_COLLECTION_JOBS,
     add_watch,

@@ -9,15 +9,21 @@ from typing import Any
 import dagster as dg
 
 from vericam_assets.datasets.catalogue import count_reasons
+from vericam_assets.datasets.protocols import CROSS_DEVICE, INTRA_DEVICE, SCENARIOS
 from vericam_assets.embedding.training import TrainingJob
+from vericam_assets.errors import VeriCamError
+from vericam_assets.ocr.accuracy import alike_groups
+from vericam_assets.ocr.splits import BY_TEXT, LABEL_FREE, PRETRAINED, STARTS, arm_name, arm_parts
 from vericam_assets.pipeline.automation import WATCH_TAG
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.failures import QUIET, plain_errors
 from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
 from vericam_assets.pipeline.partitions import WATCHES, partition_key
+from vericam_assets.pipeline.plates import lacking
 from vericam_assets.pipeline.storage import Result, current_result
 from vericam_assets.reports.output import publish
+from vericam_assets.reports.plates import all_excluded
 from vericam_assets.watching.watches import Watch
 
 log = logging.getLogger(__name__)
@@ -30,13 +36,40 @@ class Launcher:
         self._defs, self._instance = defs, instance
         self._compute = {"resources": {"compute": {"config": {"device": device}}}}
 
-    def benchmark(self, experiment: Experiment, scenarios: Sequence[str], out: Path) -> None:
+    def benchmark(
+        self, experiment: Experiment, scenarios: Sequence[str], out: Path, *, plates: bool
+    ) -> None:
         self._split(experiment, scenarios)
         for scenario in scenarios:
             log.info("Scenario %s", scenario)
             self._run("run_scenario", partition_key(experiment.key, scenario), self._compute)
-        chosen = _settings("report", {"scenarios": list(scenarios)})
+        chosen = _settings("report", {"scenarios": list(scenarios), "plates": plates})
         publish(self._run("write_report", experiment.key, chosen).asset_value("report").folder, out)
+
+    def plate_study(
+        self,
+        experiment: Experiment,
+        scenarios: Sequence[str],
+        start: str | None,
+        alike: Sequence[str],
+    ) -> Result:
+        """With no `scenarios` or `start`, all that the dataset offers. Returns its report."""
+        key, groups = experiment.key, alike_groups(alike)
+        self._run("add_plate_study", None, _settings("register_plate_study", asdict(experiment)))
+        crops = self._run("cut_plates", key).asset_value("plate_crops")
+        if not crops.skipped and experiment.read_plates().has_cameras:
+            self._split(experiment, SCENARIOS)
+        splits = self._run("split_plates", key, self._compute).asset_value("plate_splits")
+        chosen = [] if splits.skipped else _offered(key, scenarios)
+        arms = [arm_name(name, each) for each in ([start] if start else STARTS) for name in chosen]
+        for number, arm in enumerate(arms, 1):
+            if arm == arm_name(chosen[0], PRETRAINED):
+                self._run("pretrain_reader", key, self._compute)
+            log.info("Reader %d of %d: %s, %s", number, len(arms), *arm_parts(arm))
+            self._run("train_reader", partition_key(key, arm), self._compute)
+        scoring = _settings("plate_metrics", {"arms": arms, "alike": groups})
+        report: Result = self._run("score_plates", key, scoring).asset_value("plate_report")
+        return report
 
     def collection(
         self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path
@@ -104,6 +137,31 @@ class Launcher:
 
 def _settings(op: str, values: dict[str, Any]) -> dict[str, Any]:
     return {"ops": {op: {"config": values}}}
+
+
+def _offered(key: str, wanted: Sequence[str]) -> list[str]:
+    """Say what became of the plates, and return the scenarios to train."""
+    crops, splits = current_result("plate_crops", key), current_result("plate_splits", key)
+    used = splits.table("plate_splits")
+    log.info("Using %s plates.", f"{used['row'].n_unique():,}")
+    left_out = all_excluded(crops.table("plate_crops"), crops.table("excluded"), used)
+    for reason, count in count_reasons(left_out).items():
+        log.info("  Left out %s: %s", f"{count:,}", reason)
+    if clipped := crops.metrics["clipped"]:
+        log.info("  Clipped to their image: %s", f"{clipped:,.0f}")
+    if not lacking(splits, BY_TEXT):
+        if wanted:
+            raise VeriCamError(f"The plates name no camera, so there is no {wanted[0]} split.")
+        log.info("The plates name no camera, so they are split by text and show no bias.")
+        return [BY_TEXT]
+    chosen = list(dict.fromkeys(wanted or (INTRA_DEVICE, CROSS_DEVICE, LABEL_FREE)))
+    if LABEL_FREE in chosen and (why := lacking(splits, LABEL_FREE)):
+        word = f"No label-free scenario: {current_result('label_free_split', key).skipped or why}."
+        if wanted:
+            raise VeriCamError(word)
+        log.info(word)
+        chosen.remove(LABEL_FREE)
+    return chosen
 
 
 def _log_dataset(key: str) -> None:

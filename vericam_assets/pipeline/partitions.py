@@ -3,6 +3,7 @@
 import dagster as dg
 
 from vericam_assets.datasets.protocols import SCENARIOS
+from vericam_assets.ocr import splits
 
 COLLECTIONS = dg.DynamicPartitionsDefinition(name="collection")
 WATCHES = dg.DynamicPartitionsDefinition(name="watch")
@@ -10,12 +11,20 @@ EXPERIMENTS = dg.DynamicPartitionsDefinition(name="experiment")
 EXPERIMENT_SCENARIOS = dg.MultiPartitionsDefinition(
     {"experiment": EXPERIMENTS, "scenario": dg.StaticPartitionsDefinition(list(SCENARIOS))}
 )
+ARMS = [
+    splits.arm_name(scenario, start) for start in splits.STARTS for scenario in splits.SCENARIOS
+]
+EXPERIMENT_ARMS = dg.MultiPartitionsDefinition(
+    {"experiment": EXPERIMENTS, "reader": dg.StaticPartitionsDefinition(ARMS)}
+)
 
 
 def partition_key(experiment: str, scenario: str | None = None) -> str:
+    """`scenario` may also be an arm of the plate study."""
     if scenario is None:
         return experiment
-    return dg.MultiPartitionKey({"experiment": experiment, "scenario": scenario})
+    dimension = "reader" if scenario in ARMS else "scenario"
+    return dg.MultiPartitionKey({"experiment": experiment, dimension: scenario})
 
 
 def split_key(key: str) -> tuple[str, str | None]:

@@ -1,5 +1,6 @@
 """The last asset: an experiment's scores as files, and as one page."""
 
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,18 +14,22 @@ from vericam_assets.datasets.tables import write_table
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
 from vericam_assets.pipeline.stage import CHECKPOINT, Stage, benchmark_asset
-from vericam_assets.pipeline.storage import Metrics, Result
+from vericam_assets.pipeline.storage import Metrics, Result, current_result, has_result
 from vericam_assets.reports.benchmark import Benchmark, ScenarioResults, render_benchmark
-from vericam_assets.reports.output import REPORT
+from vericam_assets.reports.output import PLATES, REPORT
+from vericam_assets.reports.plates import SECTION
+
+_STUDY = "plate_report"
 
 
 class ReportConfig(dg.Config):
     scenarios: list[str] = Field(
         default=[], description="The scenarios to report. Empty means all that have scores."
     )
+    plates: bool = Field(default=True, description="Include the plate study, if it has been made.")
 
 
-@benchmark_asset("1", per_scenario=False)
+@benchmark_asset("1", per_scenario=False, deps=[_STUDY])
 def report(
     context: dg.AssetExecutionContext,
     config: ReportConfig,
@@ -54,6 +59,10 @@ def report(
         cluster_metrics,
     )
     inputs = [filtered_metadata, *(parent[name] for name in scenarios for parent in parents)]
+    study = None
+    if config.plates and has_result(_STUDY, context.partition_key):
+        study = current_result(_STUDY, context.partition_key)
+        inputs.append(study)
     stage = Stage(context, *inputs)
     experiment = stage.experiment
 
@@ -67,7 +76,11 @@ def report(
             camera_sizes=filtered_metadata.file("camera_sizes.png"),
             scenarios={name: _gather(*(parent[name] for parent in parents)) for name in scenarios},
             provenance=[(result.name, result.version, result.mlflow_run) for result in inputs],
+            plates=study.file(SECTION).read_text("utf-8") if study and not study.skipped else None,
+            plates_skipped=study.skipped if study else None,
         )
+        if study and not study.skipped:
+            shutil.copytree(study.file(PLATES), folder / PLATES)
         write_table(benchmark.metrics(), folder / "metrics.csv")
         write_table(benchmark.dropped, folder / "skipped.csv")
         headline = {}

@@ -8,7 +8,7 @@ from pydantic import Field
 from vericam_assets.datasets.catalogue import label_file
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.datasets.scan import stamp_of
-from vericam_assets.embedding.presets import preset_path
+from vericam_assets.embedding.presets import PRESETS
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest, read_record, write_record
 from vericam_assets.pipeline import benchmark, checks, source
@@ -40,7 +40,7 @@ def _inputs(watch: Watch, listing: Listing) -> str:
     """Changes with the images, the labels and the experiment's files, none of which is read."""
     experiment = Experiment.load(watch.retrain or "")
     labels = experiment.labels or label_file(experiment.root)
-    files = [preset_path(experiment.preset), *experiment.protocols, *([labels] if labels else [])]
+    files = [PRESETS.path(experiment.preset), *experiment.protocols, *([labels] if labels else [])]
     return digest(experiment.key, listing.fingerprint, [stamp_of(os.stat(file)) for file in files])
 
 

@@ -1,12 +1,14 @@
 """The roots of the graph: the user's files, which VeriCam only ever reads."""
 
+from collections.abc import Callable
+
 import dagster as dg
 
 from vericam_assets.errors import VeriCamError
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
-from vericam_assets.pipeline.stage import IMAGES, SOURCE
+from vericam_assets.pipeline.stage import IMAGES, PLATES, SOURCE
 
 
 @dg.observable_source_asset(
@@ -17,7 +19,17 @@ from vericam_assets.pipeline.stage import IMAGES, SOURCE
     "files. Observe it to learn which results have gone stale.",
 )
 def source_dataset(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
-    return _observe(context, EXPERIMENTS, Experiment)
+    return _observe(context, EXPERIMENTS, lambda key: Experiment.load(key).source_version())
+
+
+@dg.observable_source_asset(
+    name=PLATES,
+    group_name="plates",
+    partitions_def=EXPERIMENTS,
+    description="An experiment's plates, reader and weights. Observe it to learn what is stale.",
+)
+def source_plates(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
+    return _observe(context, EXPERIMENTS, lambda key: Experiment.load(key).plates_version())
 
 
 @dg.observable_source_asset(
@@ -27,13 +39,13 @@ def source_dataset(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition
     description="A collection's images and model. Observe it to learn which results are stale.",
 )
 def source_images(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
-    return _observe(context, COLLECTIONS, Collection)
+    return _observe(context, COLLECTIONS, lambda key: Collection.load(key).source_version())
 
 
 def _observe(
     context: dg.OpExecutionContext,
     partitions: dg.DynamicPartitionsDefinition,
-    kind: type[Experiment | Collection],
+    version: Callable[[str], str],
 ) -> dg.DataVersionsByPartition:
     if context.has_partition_key:
         keys = [context.partition_key]
@@ -42,7 +54,7 @@ def _observe(
     versions = {}
     for key in keys:
         try:
-            versions[key] = kind.load(key).source_version()
+            versions[key] = version(key)
         except VeriCamError as error:
             # That is a change too, and must not keep the other partitions from being observed.
             context.log.warning(f"{key}: {error}")

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from vericam_assets.embedding.checkpoints import read_card
+from vericam_assets.embedding.checkpoints import read_metadata
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest
 from vericam_assets.home import LOOPBACK, dagster_port, home
@@ -16,31 +16,44 @@ from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.partitions import (
     COLLECTIONS,
+    EXPERIMENT_ARMS,
     EXPERIMENT_SCENARIOS,
     EXPERIMENTS,
     split_key,
 )
-from vericam_assets.pipeline.storage import Build, Result, build_once
+from vericam_assets.pipeline.storage import Build, Result, build_once, note_skip
 from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pictures import data_uri
 from vericam_assets.tracking.runs import RunLink, StageRun, log_stage
 from vericam_assets.tracking.store import Store
 
 SOURCE = "source_dataset"
+PLATES = "source_plates"
 IMAGES = "source_images"
 CHECKPOINT = "checkpoint.safetensors"
 
 Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
 
 
-def benchmark_asset(code_version: str, *, per_scenario: bool = True) -> Decorator:
+def benchmark_asset(
+    code_version: str, *, per_scenario: bool = True, deps: Iterable[str] = ()
+) -> Decorator:
     """Raise `code_version` whenever the asset would write something else from the same inputs."""
     return dg.asset(
         group_name="benchmark",
         code_version=code_version,
         partitions_def=EXPERIMENT_SCENARIOS if per_scenario else EXPERIMENTS,
         # Dagster marks only the direct children of a changed asset as stale.
-        deps=[SOURCE],
+        deps=[SOURCE, *deps],
+    )
+
+
+def plate_asset(code_version: str, *, per_arm: bool = False, deps: Iterable[str] = ()) -> Decorator:
+    return dg.asset(
+        group_name="plates",
+        code_version=code_version,
+        partitions_def=EXPERIMENT_ARMS if per_arm else EXPERIMENTS,
+        deps=[PLATES, *deps],
     )
 
 
@@ -98,7 +111,16 @@ class Stage:
             "folder": dg.MetadataValue.path(folder),
             "mlflow_run": dg.MetadataValue.url(run.url),
         }
+        if result.skipped:
+            metadata["skipped"] = result.skipped
+            self._context.log.info(f"Skipped: {result.skipped}.")
         return dg.Output(result, metadata=metadata, data_version=dg.DataVersion(version))
+
+    def skip(self, reason: str) -> dg.Output[Result]:
+        """A result that says why there is nothing to make. Dagster's own skip would hold back
+        whatever else follows, and leave an earlier result looking current.
+        """
+        return self.keep(lambda folder: note_skip(folder, reason), {"skipped": reason}, content="")
 
     def _track(
         self, folder: Path, version: str, settings: Mapping[str, Any], metrics: Mapping[str, float]
@@ -107,6 +129,7 @@ class Stage:
         url = f"http://{LOOPBACK}:{dagster_port()}/runs/{dagster_run}"
         sources = "".join(f"\n- [{result.name}]({result.mlflow_url})" for result in self._inputs)
         by_collection = self._context.assets_def.partitions_def == COLLECTIONS
+        trained = self._asset.endswith("checkpoint") and (folder / CHECKPOINT).exists()
         tags = {
             "asset": self._asset,
             "scenario": self.scenario,
@@ -126,7 +149,7 @@ class Stage:
             metrics=metrics,
             tags=tags,
             description=f"[Open in Dagster]({url})" + (sources and f"\n\nMade from:\n{sources}"),
-            curves=read_card(folder / CHECKPOINT).curves if self._asset == "checkpoint" else {},
+            curves=read_metadata(folder / CHECKPOINT)["curves"] if trained else {},
             files={
                 str(path.relative_to(folder)): path
                 for path in folder.rglob("[!.]*")

@@ -30,6 +30,7 @@ from vericam_assets.pipeline.records import SETTINGS, partition_folder
 
 _FORMAT = 1
 _MANIFEST = ".result.json"
+_SKIPPED = "skipped.txt"
 
 Metrics = Mapping[str, float]
 # Writes an asset's files into the folder, and returns its figures.
@@ -55,11 +56,22 @@ class Result:
     def folder(self) -> Path:
         return home() / self.location
 
+    @property
+    def skipped(self) -> str | None:
+        """Why the asset had nothing to make."""
+        note = self.file(_SKIPPED)
+        return note.read_text(encoding="utf-8") if note.exists() else None
+
     def file(self, name: str) -> Path:
         return self.folder / name
 
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.file(f"{name}.parquet"), glob=False)
+
+
+def note_skip(folder: Path, reason: str) -> Metrics:
+    (folder / _SKIPPED).write_text(reason, encoding="utf-8")
+    return {}
 
 
 def build_once(
@@ -104,6 +116,10 @@ def current_result(asset: str, partition: str) -> Result:
     raise VeriCamError(f"{asset} has no result for {partition}. Materialise it first.")
 
 
+def has_result(asset: str, partition: str) -> bool:
+    return _pointer(asset, partition).exists()
+
+
 def locations_in_use() -> set[str]:
     pointers = (path for path in home().glob("partitions/**/*.json") if path.name != SETTINGS)
     return {read_record(pointer, _FORMAT)["location"] for pointer in pointers}
@@ -124,5 +140,5 @@ class ResultIOManager(dg.ConfigurableIOManager):
         return {
             split_key(partition)[1]: current_result(asset, partition)
             for partition in partitions
-            if _pointer(asset, partition).exists()
+            if has_result(asset, partition)
         }

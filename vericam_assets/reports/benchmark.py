@@ -63,6 +63,9 @@ class Benchmark:
     scenarios: dict[str, ScenarioResults]
     # Asset name, data version and MLflow run.
     provenance: list[tuple[str, str, str]]
+    # The plate study as HTML, or why it was skipped.
+    plates: str | None
+    plates_skipped: str | None
 
     def metrics(self) -> pl.DataFrame:
         return pl.concat(

@@ -14,6 +14,8 @@ from vericam_assets.ledger.storage import LEDGER
 from vericam_assets.locks import taking_turns
 
 REPORT = "report.html"
+# The folder of the plate study's tables.
+PLATES = "plates"
 # The split's page, where the report is the gallery.
 SPLIT_PAGE = "split-report.html"
 GALLERY_PAGE = "gallery/page-{}.html"

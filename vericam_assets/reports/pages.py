@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 
+from vericam_assets.evaluation.intervals import Estimate
 from vericam_assets.reports.pictures import data_uri, thumbnail
 
 _ENVIRONMENT = jinja2.Environment(
@@ -29,6 +30,8 @@ _ENVIRONMENT.filters.update(
     score="{:.2f}".format,
     percent="{:.0%}".format,
     chance=_chance,
+    interval=Estimate.interval,
+    verdict=Estimate.verdict,
     png=_png,
     thumbnail=thumbnail,
 )

@@ -26,3 +26,39 @@ SCORES = {
         "leiden+prior": {"homogeneity": 99.26, "completeness": 81.17, "v_measure": 89.31},
     },
 }
+
+# Table VI: plate accuracy and character accuracy.
+PLATES = {
+    "intra-device": {
+        "scratch": {
+            "perfect": (98.73, 99.72),
+            "good": (94.43, 98.72),
+            "poor": (84.82, 97.21),
+            "illegible": (65.91, 91.02),
+            "overall": (95.29, 99.00),
+        },
+        "pretrained": {
+            "perfect": (99.01, 99.78),
+            "good": (95.17, 98.96),
+            "poor": (87.12, 97.63),
+            "illegible": (68.18, 91.34),
+            "overall": (95.98, 99.15),
+        },
+    },
+    "cross-device": {
+        "scratch": {
+            "perfect": (98.72, 99.78),
+            "good": (94.29, 98.94),
+            "poor": (84.52, 97.06),
+            "illegible": (56.06, 85.61),
+            "overall": (93.41, 98.66),
+        },
+        "pretrained": {
+            "perfect": (99.08, 99.84),
+            "good": (96.16, 99.25),
+            "poor": (85.60, 97.38),
+            "illegible": (50.76, 82.90),
+            "overall": (94.26, 98.80),
+        },
+    },
+}

@@ -84,3 +84,50 @@ def verification(scored: pl.DataFrame, threshold: float, path: Path) -> None:
         point = 100 * accepted[~genuine].mean(), 100 * accepted[genuine].mean()
         roc.plot(*point, "o", color=GREY, label="at the threshold")
         roc.set(xlabel="Impostor pairs accepted (%)", ylabel="Genuine pairs accepted (%)")
+
+
+def reader_curves(curves: Mapping[str, list[float]], path: Path) -> None:
+    with _panels(path, 2) as (loss, accuracy):
+        loss.plot(curves["step"], curves["train_loss"], color=BLUE, marker=".")
+        loss.set(xlabel="Step", ylabel="Training loss", ylim=(0, None))
+        for unit, colour in (("character", BLUE), ("plate", ORANGE)):
+            values = curves[f"val_{unit}_accuracy"]
+            accuracy.plot(curves["step"], values, color=colour, marker=".", label=f"{unit}s")
+        accuracy.set(xlabel="Step", ylabel="Validation accuracy", ylim=(0, 103))
+
+
+def plate_accuracy(scores: pl.DataFrame, path: Path) -> None:
+    """A panel for each start, from the table of `evaluation.plates`."""
+    plates = scores.filter(metric="plate_accuracy")
+    subsets, scenarios = (
+        plates[c].unique(maintain_order=True).to_list() for c in ("subset", "scenario")
+    )
+    starts = plates.partition_by("start")
+    lowest = min(90, plates.select(pl.min_horizontal("value", "low").min()).item()) - 3
+    with _panels(path, len(starts)) as panels:
+        for panel, rows in zip(panels, starts, strict=True):
+            for number, (name, colour) in enumerate(
+                zip(scenarios, (BLUE, ORANGE, GREY), strict=False)
+            ):
+                own = rows.filter(scenario=name)
+                shift = 0.2 * (number - (len(scenarios) - 1) / 2)
+                places = [subsets.index(subset) + shift for subset in own["subset"]]
+                panel.vlines(places, own["low"].to_numpy(), own["high"].to_numpy(), colour)
+                panel.plot(places, own["value"], "osD"[number], color=colour, label=name, ms=5)
+            panel.set_xticks(range(len(subsets)), subsets, fontsize="small")
+            panel.set(title=rows["start"][0].capitalize(), ylabel="Plates read right (%)")
+            panel.set(xlim=(-0.5, len(subsets) - 0.5), ylim=(lowest, 102))
+
+
+def cameras_by_score(cameras: pl.DataFrame, path: Path) -> None:
+    """A dot for each camera, as large as its share of the results."""
+    ranked = cameras.sort("value", "camera").with_row_index("place", 1)
+    with _panels(path, 1) as (panel,):
+        for seen, colour, label in ((True, BLUE, "seen"), (False, ORANGE, "unseen")):
+            if len(own := ranked.filter(seen=seen)):
+                sizes = 8 + 70 * own["results"] / ranked["results"].max()
+                panel.scatter(
+                    own["place"], own["value"], sizes, colour, label=f"{label} in training"
+                )
+        panel.set(xlabel="Cameras, lowest first", ylabel="Mean score")
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))

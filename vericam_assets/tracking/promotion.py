@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from vericam_assets.errors import VeriCamError
 from vericam_assets.evaluation.contest import Entrant, NoContestError, hold_contest
 from vericam_assets.tracking import versions
 from vericam_assets.tracking.registry import checkpoint_of, images_seen_by
@@ -22,6 +23,11 @@ def promote(
     champion = versions.champion_of(store, version.name)
     if champion and champion.number == version.number:
         return Verdict(True, "it is the champion already")
+    if version.is_reader and champion and not force:
+        raise VeriCamError(
+            "Plate readers have no contest. Compare their scores in `vericam models`, and add "
+            "--force."
+        )
     tags: dict[str, str] = {}
     if force or champion is None:
         won, reason = True, "by force" if force else "there was no champion"

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
@@ -23,6 +24,17 @@ _CHECKPOINT, _SEEN = "checkpoint.safetensors", "seen.parquet"
 _REQUIREMENTS = ("mlflow", "numpy", "pillow", "safetensors", "timm", "torch", "tqdm")
 
 
+@dataclass(frozen=True)
+class Packaging:
+    name: str
+    # The file beside this one that loads the model.
+    source: str
+    description: str
+
+
+_EMBEDDER = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
+
+
 def register_model(
     store: Store,
     name: str,
@@ -32,10 +44,25 @@ def register_model(
     run_id: str,
     describe: Callable[[], Mapping[str, str]],
 ) -> int:
-    """Register a calibrated checkpoint under the run that made it. Returns its version number.
+    """`seen` has the `content`, `camera` and `split` of its training and validation images."""
+    with tempfile.TemporaryDirectory() as scratch:
+        seen.write_parquet(table := Path(scratch, _SEEN))
+        files = {"checkpoint": checkpoint, "seen": table}
+        return register(store, name, _EMBEDDER, files, data_version, run_id, describe)
 
-    `seen` has the `content`, `camera` and `split` of its training and validation images. `describe`
-    works out its tags, if it is new.
+
+def register(
+    store: Store,
+    name: str,
+    packaging: Packaging,
+    files: Mapping[str, Path],
+    data_version: str,
+    run_id: str,
+    describe: Callable[[], Mapping[str, str]],
+) -> int:
+    """Register a model under the run that made it. Returns its version number.
+
+    `describe` works out its tags, if it is new.
     """
     same = f"name = '{name}' and tags.data_version = '{data_version}'"
     with store.client(reading=True) as client:
@@ -44,11 +71,11 @@ def register_model(
     tags = describe() if is_new else {}
     with store.client() as client:
         if not client.search_registered_models(f"name = '{name}'"):
-            client.create_registered_model(name, description="Embeds images by camera.")
+            client.create_registered_model(name, description=packaging.description)
         if earlier := client.search_model_versions(same):
             version = int(earlier[0].version)
         else:
-            uri, model_id = _package(client, checkpoint, seen, run_id)
+            uri, model_id = _package(client, packaging, files, run_id)
             labels = {**tags, "data_version": data_version}
             created = client.create_model_version(name, uri, run_id, labels, model_id=model_id)
             version = int(created.version)
@@ -58,16 +85,15 @@ def register_model(
 
 
 def _package(
-    client: MlflowClient, checkpoint: Path, seen: pl.DataFrame, run_id: str
+    client: MlflowClient, packaging: Packaging, files: Mapping[str, Path], run_id: str
 ) -> tuple[str, str]:
     experiment = client.get_run(run_id).info.experiment_id
-    with mlflow.start_run(run_id, experiment), tempfile.TemporaryDirectory() as scratch:
-        seen.write_parquet(table := Path(scratch, _SEEN))
+    with mlflow.start_run(run_id, experiment):
         # The package travels with the model, so that it loads where VeriCam is not installed.
         info = mlflow.pyfunc.log_model(
-            name="embedder",
-            python_model=str(Path(__file__).with_name("packaged_model.py")),
-            artifacts={"checkpoint": str(checkpoint), "seen": str(table)},
+            name=packaging.name,
+            python_model=str(Path(__file__).with_name(packaging.source)),
+            artifacts={name: str(path) for name, path in files.items()},
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[
                 f"{package}=={installed_version(package).partition('+')[0]}"
@@ -85,6 +111,8 @@ def resolve_model(model: str) -> Named:
     """What a path or a registry URI names at this moment. None of a model's code is fetched."""
     if is_model_uri(model):
         version = find_version(store := Store.current(), model)
+        if version.is_reader:
+            raise VeriCamError(f"{version.uri} is a plate reader, not a model of cameras.")
         named = Named(version.uri, checkpoint_of(store, version))
     else:
         named = Named(Path(model).name, Path(model).expanduser())

@@ -13,6 +13,8 @@ from vericam_assets.errors import VeriCamError, some
 from vericam_assets.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
+# The `kind` tag of a plate reader. Models of cameras have none.
+READER = "reader"
 # The tag that says how a version's last contest ended.
 VERDICT = "contest.verdict"
 # A registered model's tag: the champions before the present one, as a JSON list.
@@ -31,6 +33,10 @@ class Version:
     # Where its files are. Unlike its number, this is never used again.
     source: str
     tags: Mapping[str, str]
+
+    @property
+    def is_reader(self) -> bool:
+        return self.tags.get("kind") == READER
 
     @property
     def uri(self) -> str:

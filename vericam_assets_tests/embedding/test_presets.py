@@ -1,6 +1,6 @@
 import pytest
 
-from vericam_assets.embedding.presets import SHIPPED, load_preset
+from vericam_assets.embedding.presets import PRESETS, load_preset
 from vericam_assets.embedding.settings import Thresholds
 from vericam_assets.errors import VeriCamError
 
@@ -28,10 +28,10 @@ def test_paper_small_differs_only_in_size_and_length():
     assert (small.thresholds, small.clustering) == (paper.thresholds, paper.clustering)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", PRESETS.shipped)
 def test_a_copy_saved_on_windows_is_the_same_preset(tmp_path, name):
     (copy := tmp_path / "mine.toml").write_text(
-        SHIPPED[name].read_text(), "utf-8-sig", newline="\r\n"
+        PRESETS.shipped[name].read_text(), "utf-8-sig", newline="\r\n"
     )
     assert load_preset(str(copy)) == load_preset(name)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding import bank, devices, standalone, trainer
+from vericam_assets.embedding import bank, devices, resuming, standalone, trainer
 from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.embedding.inference import Feeder, weights_digest
 from vericam_assets.embedding.networks import create_embedder
@@ -98,8 +98,8 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(job, run, monkeypatch, tm
     job = with_settings(job, triplets_per_batch=2, batches_per_epoch=4)
     monkeypatch.setattr(devices, "reduced_precision", lambda _: precision)
     whole, whole_card = run(job)
-    monkeypatch.setattr(trainer, "SAVE_EVERY_SECONDS", 0)
-    monkeypatch.setattr(trainer, "SAVE_TIME_RATIO", 0)
+    monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(resuming, "SAVE_TIME_RATIO", 0)
     take_step, steps = TripletTrainer._take_step, []
 
     def interrupted_once(self, pixels):

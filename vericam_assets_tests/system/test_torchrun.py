@@ -14,8 +14,8 @@ from vericam_assets_tests.support import free_port, training_job, wait_for
 
 pytestmark = pytest.mark.system
 _SAVING_OFTEN = """
-from vericam_assets.embedding import standalone, trainer
-trainer.SAVE_EVERY_SECONDS = trainer.SAVE_TIME_RATIO = 0
+from vericam_assets.embedding import resuming, standalone
+resuming.SAVE_EVERY_SECONDS = resuming.SAVE_TIME_RATIO = 0
 standalone.main()
 """
 

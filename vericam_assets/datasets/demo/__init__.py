@@ -3,7 +3,7 @@
 import json
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,24 +17,30 @@ log = logging.getLogger(__name__)
 
 # Raise this when the pictures change.
 _VERSION = 1
-_NOTICE = "GENERATED.txt"
+NOTICE = "GENERATED.txt"
 # A long tail, down to cameras that the paper's filter drops.
 DEMO_SIZES = (*(round(85 / rank**0.56) for rank in range(1, 41)), 8, 5, 3)
 
 
 def demo_dataset(parent: Path) -> Path:
     """The demo dataset's folder under `parent`, generated on first use."""
-    root = parent / "datasets" / f"v{_VERSION}" / "demo"
+    return generated_once(
+        parent, _VERSION, "demo", lambda root: generate_dataset(root, DEMO_SIZES, unlabelled=12)
+    )
+
+
+def generated_once(parent: Path, version: int, name: str, generate: Callable[[Path], None]) -> Path:
+    root = parent / "datasets" / f"v{version}" / name
     root.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(root.with_suffix(".lock")):
         if not root.exists():
             log.info("Generating the demo dataset in %s", root)
-            generate_dataset(root, DEMO_SIZES, unlabelled=12)
+            generate(root)
     return root
 
 
 def is_generated(root: Path) -> bool:
-    return (root / _NOTICE).is_file()
+    return (root / NOTICE).is_file()
 
 
 def generate_dataset(root: Path, sizes: Sequence[int], unlabelled: int = 0, seed: int = 0) -> None:
@@ -64,4 +70,4 @@ def generate_dataset(root: Path, sizes: Sequence[int], unlabelled: int = 0, seed
                 }
         (draft / "annotations_v2.json").write_text(json.dumps(annotations, sort_keys=True))
         (draft / "cams.json").write_text(json.dumps(cameras))
-        (draft / _NOTICE).write_text("VeriCam drew these images. No camera took them.\n")
+        (draft / NOTICE).write_text("VeriCam drew these images. No camera took them.\n")

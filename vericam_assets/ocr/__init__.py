@@ -1,0 +1,1 @@
+"""The plate-reading study: PARSeq, its training, and its scores on seen and unseen cameras."""

@@ -1,0 +1,297 @@
+"""The plate-reading study, up to its readers. What a dataset cannot offer is skipped."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+import dagster as dg
+import numpy as np
+import polars as pl
+import torch
+
+from vericam_assets.datasets.catalogue import count_reasons
+from vericam_assets.datasets.demo import is_generated
+from vericam_assets.datasets.demo import plates as generated_plates
+from vericam_assets.datasets.home_cache import array_cache
+from vericam_assets.datasets.images import Pixels
+from vericam_assets.datasets.protocols import CROSS_DEVICE, SCENARIOS
+from vericam_assets.datasets.tables import table_digest
+from vericam_assets.discovery.collection import catalogue_of
+from vericam_assets.discovery.surveying import survey_collection
+from vericam_assets.embedding.devices import choose_device
+from vericam_assets.errors import VeriCamError
+from vericam_assets.files import digest, file_digest
+from vericam_assets.home import file_memos, home
+from vericam_assets.ocr import crops
+from vericam_assets.ocr import splits as plate_splitting
+from vericam_assets.ocr.checkpoints import ReaderCard, load_reader, load_weights, save_reader
+from vericam_assets.ocr.parseq import PARSeq
+from vericam_assets.ocr.reading import read_plates
+from vericam_assets.ocr.settings import Schedule
+from vericam_assets.ocr.splits import BY_TEXT, LABEL_FREE, PRETRAINED, arm_parts
+from vericam_assets.ocr.training import Plates, ReaderTrainer, generated_validation
+from vericam_assets.pipeline.partitions import split_key
+from vericam_assets.pipeline.resources import Compute
+from vericam_assets.pipeline.stage import CHECKPOINT, Stage, plate_asset
+from vericam_assets.pipeline.storage import Metrics, Result, current_result, note_skip
+from vericam_assets.reports import plots
+from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets.tracking.readers import register_reader
+from vericam_assets.tracking.store import Store
+
+log = logging.getLogger(__name__)
+Context = dg.AssetExecutionContext
+NO_PLATES = "the dataset has no plates"
+
+
+@plate_asset("1")
+def plate_crops(context: Context) -> dg.Output[Result]:
+    """Each plate's pixels, text and legibility, and the reason for any that is left out."""
+    stage = Stage(context)
+    root, labels = stage.experiment.root, stage.experiment.read_plates()
+    if labels.table.is_empty():
+        return stage.skip(NO_PLATES)
+    plates = crops.inspect_plates(root, labels, file_memos())
+
+    def build(folder: Path) -> Metrics:
+        cut = crops.cut_crops(root, plates, folder / crops.PIXELS)
+        if cut.kept.is_empty():
+            return note_skip(folder, f"no plate is usable ({_listed(cut.excluded)})")
+        cut.kept.write_parquet(folder / "plate_crops.parquet")
+        cut.excluded.write_parquet(folder / "excluded.parquet")
+        return {
+            "plates": cut.kept.height,
+            "excluded": cut.excluded.height,
+            "clipped": cut.kept.filter("clipped").height,
+        }
+
+    kinds = {"has_cameras": labels.has_cameras, "has_scenes": labels.has_scenes}
+    return stage.keep(build, kinds, content=crops.plates_digest(plates))
+
+
+def _listed(excluded: pl.DataFrame) -> str:
+    return "; ".join(f"{why}: {count:,}" for why, count in count_reasons(excluded).items())
+
+
+@plate_asset("1")
+def label_free_split(
+    context: Context, compute: Compute, plate_crops: Result, splits: dict
+) -> dg.Output[Result]:
+    """The benchmark's images as `vericam split` parts them, without a look at their cameras."""
+    stage = Stage(context, plate_crops, *splits.values())
+    experiment = stage.experiment
+    if plate_crops.skipped or not experiment.read_plates().has_scenes:
+        return stage.skip(plate_crops.skipped or "ready crops show no scene to find cameras in")
+    images = pl.concat(each.table("splits") for each in _both(splits).values())
+    images = images.select("image", "content", "camera").unique().sort("image")
+
+    def build(folder: Path) -> Metrics:
+        log.info("Finding the cameras of %s images, without their labels.", f"{len(images):,}")
+        root, plan = experiment.root, SplitPlan.parse(None, None)
+        catalogue = catalogue_of(root, images["image"].to_list(), file_memos() / "label-free")
+        if not catalogue["problem"].null_count():
+            return note_skip(folder, "no image shows a scene")
+        survey, _ = survey_collection(root, catalogue, None, array_cache(), compute.device)
+        if (found := survey.found["camera"].n_unique()) < len(plan.shares):
+            return note_skip(folder, f"discovery found too few cameras ({found})")
+        parts = fair_split(survey, plan, experiment.seed, {}).images
+        table = images.join(parts.select("image", "split"), on="image", maintain_order="left")
+        table.write_parquet(folder / "splits.parquet")
+        return {"cameras_found": found, "cameras": images["camera"].n_unique()}
+
+    return stage.keep(build, {"seed": experiment.seed}, content=table_digest(images))
+
+
+def _both(splits: dict[str, Result]) -> dict[str, Result]:
+    if missing := [name for name in SCENARIOS if name not in splits]:
+        raise VeriCamError(f"splits has no result for {missing[0]}. Materialise it first.")
+    return splits
+
+
+@plate_asset("1")
+def plate_splits(
+    context: Context, plate_crops: Result, splits: dict, label_free_split: Result
+) -> dg.Output[Result]:
+    """Each plate's partition in each scenario. Plates without cameras are split by their text."""
+    stage = Stage(context, plate_crops, label_free_split, *splits.values())
+    if plate_crops.skipped:
+        return stage.skip(plate_crops.skipped)
+    seed, by_camera = stage.experiment.seed, stage.experiment.read_plates().has_cameras
+
+    def build(folder: Path) -> Metrics:
+        plates = plate_crops.table("plate_crops")
+        if by_camera:
+            given = _both(splits) | (
+                {} if label_free_split.skipped else {LABEL_FREE: label_free_split}
+            )
+            tables = {name: result.table("splits") for name, result in given.items()}
+            table = plate_splitting.split_by_image(plates, tables)
+        else:
+            table = plate_splitting.split_by_text(plates, seed)
+        for scenario in SCENARIOS if by_camera else [BY_TEXT]:
+            plate_splitting.require_plates(table, scenario)
+        table.write_parquet(folder / "plate_splits.parquet")
+        return {
+            f"{row['scenario']}/{name}": count
+            for row in plate_splitting.summarise(table).iter_rows(named=True)
+            for name, count in row.items()
+            if name != "scenario"
+        }
+
+    return stage.keep(build, {"seed": seed})
+
+
+@plate_asset("1")
+def pretrained_checkpoint(
+    context: Context, compute: Compute, plate_crops: Result
+) -> dg.Output[Result]:
+    """The weights that were named, or else a reader trained on generated plates.
+
+    It owes nothing to the dataset, so every experiment with this reader shares it.
+    """
+    stage = Stage(context, plate_crops)
+    if plate_crops.skipped:
+        return stage.skip(plate_crops.skipped)
+    experiment, preset = stage.experiment, stage.experiment.read_reader()
+    recipe: dict[str, object] = {"network": asdict(preset.network)}
+    if weights := experiment.weights_file():
+        recipe |= {"weights": weights.name, "digest": file_digest(weights)}
+    else:
+        recipe |= {
+            "training": asdict(preset.pretraining),
+            "max_steps": experiment.max_steps,
+            "generator": generated_plates.VERSION,
+        }
+
+    def build(folder: Path) -> Metrics:
+        if weights:
+            reader = load_weights(weights, preset.network)
+            save_reader(folder / CHECKPOINT, reader, ReaderCard(preset.network, weights.name))
+            return {"steps": 0}
+        log.info("Pre-training on generated plates. Later studies reuse the result.")
+        torch.manual_seed(0)
+        reader = PARSeq(preset.network).to(choose_device(compute.device))
+        trainer = ReaderTrainer(reader, preset.pretraining, None, generated_validation(), 0)
+        return _train(stage, trainer, recipe, "generated plates", folder)
+
+    return stage.keep(build, recipe, content="no dataset")
+
+
+def _train(
+    stage: Stage, trainer: ReaderTrainer, recipe: object, origin: str, folder: Path
+) -> Metrics:
+    state_file = home() / "resume" / f"{digest(recipe)}.safetensors"
+    trainer.run(state_file, stage.experiment.max_steps)
+    plots.reader_curves(trainer.curves, folder / "training.png")
+    card = ReaderCard(trainer.reader.architecture, origin, trainer.step, trainer.curves)
+    save_reader(folder / CHECKPOINT, trainer.reader, card)
+    state_file.unlink(missing_ok=True)
+    return {"steps": trainer.step, **{f"kept/{name}": v for name, v in trainer.kept.items()}}
+
+
+def _arm_plates(stage: Stage, plate_splits: Result, split: str) -> pl.DataFrame:
+    """In order of content, so that file names have no say in the result."""
+    table = plate_splits.table("plate_splits").filter(scenario=arm_parts(stage.scenario)[0])
+    return table.filter(split=split).sort("pixels", "text", "image", "plate")
+
+
+def _pixels(plate_crops: Result, plates: pl.DataFrame) -> Pixels:
+    chosen: Pixels = np.load(plate_crops.file(crops.PIXELS), "r")[plates["row"].to_numpy()]
+    return chosen
+
+
+def lacking(plate_splits: Result, scenario: str) -> str | None:
+    """Why the dataset offers no reader in this scenario."""
+    sizes = [plate_splits.metrics.get(f"{scenario}/{name}") for name in ("train", "val", "test")]
+    unfit = f"the dataset has no {scenario} split with plates in each partition"
+    return plate_splits.skipped or (None if all(sizes) else unfit)
+
+
+@plate_asset("1", per_arm=True, deps=["pretrained_checkpoint"])
+def reader_checkpoint(
+    context: Context, compute: Compute, plate_crops: Result, plate_splits: Result
+) -> dg.Output[Result]:
+    """A reader, from scratch or fine-tuned. Those of cross-device or by-text are registered."""
+    scenario, start = arm_parts(split_key(context.partition_key)[1] or "")
+    if reason := lacking(plate_splits, scenario):
+        return Stage(context, plate_splits).skip(reason)
+    key = split_key(context.partition_key)[0]
+    base = [current_result("pretrained_checkpoint", key)] if start == PRETRAINED else []
+    stage = Stage(context, plate_crops, plate_splits, *base)
+    experiment, preset = stage.experiment, stage.experiment.read_reader()
+    schedule: Schedule = preset.fine_tuning if base else preset.scratch
+    parts = [_arm_plates(stage, plate_splits, name) for name in ("train", "val")]
+    # It covers the training and validation plates, so new test plates train nothing.
+    recipe = {
+        "network": asdict(preset.network),
+        "training": asdict(schedule),
+        "start": base[0].version if base else start,
+        "seed": experiment.seed,
+        "max_steps": experiment.max_steps,
+        "generator": generated_plates.VERSION,
+        "training_data": digest([table_digest(part.select("pixels", "text")) for part in parts]),
+    }
+
+    def build(folder: Path) -> Metrics:
+        log.info("Training on %s plates.", f"{parts[0].height:,}")
+        torch.manual_seed(experiment.seed)
+        reader, origin = PARSeq(preset.network), f"{parts[0].height:,} plates"
+        if base:
+            reader, card = load_reader(base[0].file(CHECKPOINT))
+            origin = f"{card.origin}, then {origin}"
+        train, val = (Plates(_pixels(plate_crops, part), part["text"].to_list()) for part in parts)
+        reader = reader.to(choose_device(compute.device))
+        trainer = ReaderTrainer(reader, schedule, train, val, experiment.seed)
+        return _train(stage, trainer, recipe, origin, folder)
+
+    output = stage.keep(build, recipe, content="the recipe")
+    if scenario not in (CROSS_DEVICE, BY_TEXT):
+        return output
+    result = output.value
+    tags = {
+        "dataset": experiment.dataset,
+        "experiment": experiment.key,
+        "generated": str(is_generated(experiment.root)).lower(),
+        "start": start,
+        "train_plates": str(parts[0].height),
+        "val_plates": str(parts[1].height),
+        **{name[5:]: f"{v:.1f}" for name, v in result.metrics.items() if "/val_" in name},
+    }
+    name = experiment.reader_name(start)
+    uri = register_reader(
+        Store.current(), name, result.file(CHECKPOINT), result.version, result.mlflow_run, tags
+    )
+    log.info("The reader is registered as %s.", uri)
+    return output.with_metadata({**output.metadata, "model_uri": uri})
+
+
+@plate_asset("1", per_arm=True)
+def plate_readings(
+    context: Context,
+    compute: Compute,
+    plate_crops: Result,
+    plate_splits: Result,
+    reader_checkpoint: Result,
+) -> dg.Output[Result]:
+    """What the reader makes of each test plate."""
+    stage = Stage(context, plate_crops, plate_splits, reader_checkpoint)
+    if reader_checkpoint.skipped:
+        return stage.skip(reader_checkpoint.skipped)
+    scenario, start = arm_parts(stage.scenario)
+
+    def build(folder: Path) -> Metrics:
+        reader, _ = load_reader(reader_checkpoint.file(CHECKPOINT))
+        test, train = (_arm_plates(stage, plate_splits, name) for name in ("test", "train"))
+        found = read_plates(reader.to(choose_device(compute.device)), _pixels(plate_crops, test))
+        texts, confidences = zip(*found, strict=True)
+        test.select(
+            "scenario",
+            pl.lit(start).alias("start"),
+            *("image", "plate", "row", "camera", "legibility", "text"),
+            reading=pl.Series(texts),
+            confidence=pl.Series(confidences).round(4),
+            text_in_train=pl.col("text").is_in(train["text"].implode()),
+        ).sort("image", "plate").write_parquet(folder / "plate_readings.parquet")
+        return {"plates": test.height}
+
+    return stage.keep(build, {"scenario": scenario, "start": start})

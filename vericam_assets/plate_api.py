@@ -1,0 +1,90 @@
+"""`read` and `bias` as functions. They need no Dagster instance."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from vericam_assets.datasets.images import Pixels
+from vericam_assets.datasets.scan import scan_images
+from vericam_assets.errors import VeriCamError
+from vericam_assets.evaluation.bias import Bias, measure_bias
+from vericam_assets.parallel import batches, in_order
+from vericam_assets.reports.bias import TABLES, write_bias
+from vericam_assets.reports.output import publish, require_writable
+
+log = logging.getLogger(__name__)
+PathLike = str | os.PathLike[str]
+_AT_ONCE = 1024
+
+
+def read(
+    crops: PathLike | Iterable[PathLike], *, model: PathLike | None = None, device: str = "auto"
+) -> pl.DataFrame:
+    """Read plates in files and folders: `image`, `text`, `confidence`, or a file's `problem`."""
+    # `bias` needs no network, and these take seconds to import.
+    from vericam_assets.embedding.devices import choose_device
+    from vericam_assets.ocr.checkpoints import load_reader
+    from vericam_assets.ocr.reading import UnreadableCropError, load_crop, read_plates
+    from vericam_assets.tracking.readers import resolve_reader
+
+    def load(file: Path) -> Pixels | str:
+        try:
+            return load_crop(file)
+        except UnreadableCropError as error:
+            return error.reason
+
+    given = [crops] if isinstance(crops, str | os.PathLike) else crops
+    files = [file for each in given for file in _files(Path(each).expanduser())]
+    name, checkpoint = resolve_reader(str(model) if model else None)
+    reader, card = load_reader(checkpoint)
+    log.info("Reading with %s, trained on %s.", name, card.origin)
+    reader.to(choose_device(device))
+    rows = []
+    for batch in batches(files, _AT_ONCE):
+        loaded = list(in_order(load, batch))
+        found = iter(read_plates(reader, [each for each in loaded if not isinstance(each, str)]))
+        for file, each in zip(batch, loaded, strict=True):
+            result = (None, None, each) if isinstance(each, str) else (*next(found), None)
+            rows.append((os.fsencode(file).decode(errors="backslashreplace"), *result))
+    schema = {"image": pl.String, "text": pl.String, "confidence": pl.Float64, "problem": pl.String}
+    return pl.DataFrame(rows, schema, orient="row").with_columns(pl.col("confidence").round(4))
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (images := scan_images(path)):
+        raise VeriCamError(f"{path} holds no images.")
+    return [path / image for image in images]
+
+
+def bias(
+    results: PathLike,
+    splits: PathLike | None = None,
+    *,
+    cameras: PathLike | None = None,
+    scores: Sequence[str] = (),
+    alike: Sequence[str] = (),
+    out: PathLike | None = None,
+) -> Bias:
+    """Compare a model's results on seen and unseen cameras. See the result's `scores`."""
+    table = Path(results).expanduser()
+    given, known, folder = (
+        Path(path).expanduser() if path else None for path in (splits, cameras, out)
+    )
+    if folder:
+        require_writable(folder)
+        for path in filter(None, (table, given, known)):
+            if path.stem in TABLES and path.resolve().parent == folder.resolve():
+                raise VeriCamError(f"The results would replace {path}. Choose another --out.")
+    lists = ([each] if isinstance(each, str) else each for each in (scores, alike))
+    measured = measure_bias(table, given or table, known, *lists)
+    if folder:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_bias(measured, table.name, Path(scratch))
+            publish(Path(scratch), folder)
+    return measured
