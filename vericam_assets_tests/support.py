@@ -177,3 +177,14 @@ class Feed:
         pairs = {(self.truth[name], camera) for name, camera in found.items()}
         whole = found.keys() == {path.name for path in self.images.iterdir()} & self.truth.keys()
         return whole and len(pairs) == len(dict(pairs)) == len(set(found.values()))
+
+
+TINY_READER = """
+base = "cpu"
+[network]
+stem = [4, 8, 8]
+width = 16
+dropout = 0.1
+""" + "".join(
+    f"[{name}]\nsteps = 2\nbatch = 4\n" for name in ("scratch", "pretraining", "fine_tuning")
+)

@@ -44,15 +44,13 @@ class Schedule(Settings):
     permutations: int = 6
     # The weight of a CTC loss on a stem's columns, which shows the encoder where characters are.
     ctc: float = 0.0
-    # The share of each batch that is generated plates.
-    generated: float = 0.0
 
     def __post_init__(self) -> None:
         self._require(1, 1e5, "epochs")
         self._require(2, 8192, "batch")
         self._require(0, 1e8, "steps")
         self._require(1e-8, 1, "learning_rate")
-        self._require(0, 1, "weight_decay", "generated")
+        self._require(0, 1, "weight_decay")
         self._require(0.001, 0.9, "warm_up")
         self._require(0.001, 1e6, "clip")
         self._require(0, 100, "ctc")
@@ -73,7 +71,3 @@ class ReaderPreset(Settings):
             raise ValueError("ctc needs network.stem")
         if not self.pretraining.steps:
             raise ValueError("pretraining needs steps, as generated plates have no epochs")
-        if self.scratch.generated or self.pretraining.generated:
-            raise ValueError("only fine_tuning has a share of generated plates")
-        if self.fine_tuning.generated > 0.9:
-            raise ValueError("fine_tuning.generated must be from 0 to 0.9")

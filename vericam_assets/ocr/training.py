@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 _VALIDATIONS = 10
 _GENERATED_VALIDATION = 500
 _HARSH, _MILD = 1.0, 0.5
-_BATCHES, _EPOCHS, _VALIDATION = range(3)
+# Not 0, which a seed cannot tell from its own padding.
+_BATCHES, _EPOCHS, _VALIDATION = 1, 2, 3
 _WARN_ABOVE_SECONDS = 3 * 3600
 
 
@@ -64,7 +65,6 @@ class ReaderTrainer:
     ) -> None:
         self.reader, self._schedule, self._train, self._val = reader, schedule, train, val
         self._seed, self._device = seed, reader.device
-        self._given = max(1, round(schedule.batch * (1 - schedule.generated))) if train else 0
         self._order = lru_cache(4)(self._shuffle)
         reader.to(memory_format=torch.channels_last)
         matrices = [each for each in reader.parameters() if each.ndim in (2, 4)]
@@ -97,7 +97,7 @@ class ReaderTrainer:
         """Train, from `state_file` if it exists, and leave the reader at its best validation."""
         schedule = self._schedule
         plates = len(self._train.texts) if self._train else 0
-        planned = schedule.steps or schedule.epochs * math.ceil(plates / self._given)
+        planned = schedule.steps or schedule.epochs * math.ceil(plates / schedule.batch)
         last = min(planned, max_steps or planned)
         cycle = torch.optim.lr_scheduler.OneCycleLR(
             self._optimiser,
@@ -146,14 +146,16 @@ class ReaderTrainer:
     def _shuffle(self, epoch: int, count: int) -> np.ndarray:
         return np.random.default_rng([self._seed, _EPOCHS, epoch]).permutation(count)
 
+    def _sample(self, drawn: int, rng: np.random.Generator) -> tuple[Pixels, str]:
+        if not (train := self._train):
+            return _generated(rng)
+        epoch, place = divmod(drawn, len(train.texts))
+        row = self._order(epoch, len(train.texts))[place]
+        return augment(train.crops[row], rng, _MILD), train.texts[row]
+
     def _batch(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
-        rng = np.random.default_rng([self._seed, _BATCHES, self._given, step])
-        samples = [_generated(rng) for _ in range(self._schedule.batch - self._given)]
-        if train := self._train:
-            for drawn in range(step * self._given, (step + 1) * self._given):
-                epoch, place = divmod(drawn, len(train.texts))
-                row = self._order(epoch, len(train.texts))[place]
-                samples.append((augment(train.crops[row], rng, _MILD), train.texts[row]))
+        rng, size = np.random.default_rng([self._seed, _BATCHES, step]), self._schedule.batch
+        samples = [self._sample(drawn, rng) for drawn in range(step * size, (step + 1) * size)]
         crops, texts = zip(*samples, strict=True)
         targets = tokens.encode(texts)
         orders = tokens.draw_orders(targets.shape[1] - 1, self._schedule.permutations, rng)

@@ -109,7 +109,8 @@ _PLATE_JOBS = [
     dg.define_asset_job(name, assets, description=description)
     for name, assets, description in (
         ("cut_plates", ["plate_crops"], "Cut an experiment's plates out of their images."),
-        ("split_plates", ["label_free_split", "plate_splits"], "Split the plates."),
+        ("split_without_labels", ["label_free_split"], "Discover cameras, and split by them."),
+        ("split_plates", ["plate_splits"], "Give each plate its partitions."),
         ("pretrain_reader", ["pretrained_checkpoint"], "Load weights, or pre-train."),
         ("train_reader", ["reader_checkpoint", "plate_readings"], "Train and test one reader."),
         ("score_plates", ["plate_metrics", "plate_report"], "Gather the readers' scores."),

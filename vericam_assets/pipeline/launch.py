@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.protocols import CROSS_DEVICE, INTRA_DEVICE, SCENARIOS
+from vericam_assets.datasets.protocols import CROSS_DEVICE, INTRA_DEVICE
 from vericam_assets.embedding.training import TrainingJob
 from vericam_assets.errors import VeriCamError
 from vericam_assets.ocr.accuracy import alike_groups
@@ -20,7 +20,6 @@ from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.failures import QUIET, plain_errors
 from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
 from vericam_assets.pipeline.partitions import WATCHES, partition_key
-from vericam_assets.pipeline.plates import lacking
 from vericam_assets.pipeline.storage import Result, current_result
 from vericam_assets.reports.output import publish
 from vericam_assets.reports.plates import all_excluded
@@ -57,10 +56,11 @@ class Launcher:
         key, groups = experiment.key, alike_groups(alike)
         self._run("add_plate_study", None, _settings("register_plate_study", asdict(experiment)))
         crops = self._run("cut_plates", key).asset_value("plate_crops")
-        if not crops.skipped and experiment.read_plates().has_cameras:
-            self._split(experiment, SCENARIOS)
-        splits = self._run("split_plates", key, self._compute).asset_value("plate_splits")
-        chosen = [] if splits.skipped else _offered(key, scenarios)
+        chosen = [] if crops.skipped else self._plate_scenarios(experiment, scenarios)
+        config = _settings("plate_splits", {"scenarios": chosen})
+        splits = self._run("split_plates", key, config).asset_value("plate_splits")
+        if chosen:
+            _log_plates(crops, splits)
         arms = [arm_name(name, each) for each in ([start] if start else STARTS) for name in chosen]
         for number, arm in enumerate(arms, 1):
             if arm == arm_name(chosen[0], PRETRAINED):
@@ -70,6 +70,24 @@ class Launcher:
         scoring = _settings("plate_metrics", {"arms": arms, "alike": groups})
         report: Result = self._run("score_plates", key, scoring).asset_value("plate_report")
         return report
+
+    def _plate_scenarios(self, experiment: Experiment, wanted: Sequence[str]) -> list[str]:
+        """Split the images for the scenarios that the dataset offers, and return those."""
+        if not experiment.read_plates().has_cameras:
+            if wanted:
+                raise VeriCamError(f"The plates name no camera, so there is no {wanted[0]} split.")
+            log.info("The plates name no camera, so they are split by text and show no bias.")
+            return [BY_TEXT]
+        chosen = list(dict.fromkeys(wanted or (INTRA_DEVICE, CROSS_DEVICE, LABEL_FREE)))
+        self._split(experiment, [name for name in chosen if name != LABEL_FREE])
+        if LABEL_FREE in chosen:
+            run = self._run("split_without_labels", experiment.key, self._compute)
+            if reason := run.asset_value("label_free_split").skipped:
+                if wanted:
+                    raise VeriCamError(f"There is no label-free split: {reason}.")
+                log.info("The label-free scenario is skipped: %s.", reason)
+                chosen.remove(LABEL_FREE)
+        return chosen
 
     def collection(
         self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path
@@ -139,9 +157,7 @@ def _settings(op: str, values: dict[str, Any]) -> dict[str, Any]:
     return {"ops": {op: {"config": values}}}
 
 
-def _offered(key: str, wanted: Sequence[str]) -> list[str]:
-    """Say what became of the plates, and return the scenarios to train."""
-    crops, splits = current_result("plate_crops", key), current_result("plate_splits", key)
+def _log_plates(crops: Result, splits: Result) -> None:
     used = splits.table("plate_splits")
     log.info("Using %s plates.", f"{used['row'].n_unique():,}")
     left_out = all_excluded(crops.table("plate_crops"), crops.table("excluded"), used)
@@ -149,19 +165,6 @@ def _offered(key: str, wanted: Sequence[str]) -> list[str]:
         log.info("  Left out %s: %s", f"{count:,}", reason)
     if clipped := crops.metrics["clipped"]:
         log.info("  Clipped to their image: %s", f"{clipped:,.0f}")
-    if not lacking(splits, BY_TEXT):
-        if wanted:
-            raise VeriCamError(f"The plates name no camera, so there is no {wanted[0]} split.")
-        log.info("The plates name no camera, so they are split by text and show no bias.")
-        return [BY_TEXT]
-    chosen = list(dict.fromkeys(wanted or (INTRA_DEVICE, CROSS_DEVICE, LABEL_FREE)))
-    if LABEL_FREE in chosen and (why := lacking(splits, LABEL_FREE)):
-        word = f"No label-free scenario: {current_result('label_free_split', key).skipped or why}."
-        if wanted:
-            raise VeriCamError(word)
-        log.info(word)
-        chosen.remove(LABEL_FREE)
-    return chosen
 
 
 def _log_dataset(key: str) -> None:

@@ -65,7 +65,6 @@ def plate_metrics(
 def plate_report(
     context: dg.AssetExecutionContext,
     plate_crops: Result,
-    label_free_split: Result,
     plate_splits: Result,
     plate_metrics: Result,
 ) -> dg.Output[Result]:
@@ -79,7 +78,7 @@ def plate_report(
         .unique(maintain_order=True)
     )
     readers = {arm: current_result("reader_checkpoint", partition_key(key, arm)) for arm in arms}
-    inputs = [plate_crops, label_free_split, plate_splits, *readers.values(), plate_metrics]
+    inputs = [plate_crops, plate_splits, *readers.values(), plate_metrics]
     stage = Stage(context, *inputs)
     experiment = stage.experiment
 
@@ -92,7 +91,6 @@ def plate_report(
             pixels=np.load(plate_crops.file(PIXELS), "r"),
             excluded=plate_crops.table("excluded"),
             splits=plate_splits.table("plate_splits"),
-            no_label_free=label_free_split.skipped,
             scored=scored,
             scores=plate_metrics.table("plate_metrics"),
             gaps=plate_metrics.table("gaps"),

@@ -8,13 +8,14 @@ import dagster as dg
 import numpy as np
 import polars as pl
 import torch
+from pydantic import Field
 
 from vericam_assets.datasets.catalogue import count_reasons
 from vericam_assets.datasets.demo import is_generated
 from vericam_assets.datasets.demo import plates as generated_plates
 from vericam_assets.datasets.home_cache import array_cache
 from vericam_assets.datasets.images import Pixels
-from vericam_assets.datasets.protocols import CROSS_DEVICE, SCENARIOS
+from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.datasets.tables import table_digest
 from vericam_assets.discovery.collection import catalogue_of
 from vericam_assets.discovery.surveying import survey_collection
@@ -28,12 +29,12 @@ from vericam_assets.ocr.checkpoints import ReaderCard, load_reader, load_weights
 from vericam_assets.ocr.parseq import PARSeq
 from vericam_assets.ocr.reading import read_plates
 from vericam_assets.ocr.settings import Schedule
-from vericam_assets.ocr.splits import BY_TEXT, LABEL_FREE, PRETRAINED, arm_parts
+from vericam_assets.ocr.splits import BY_TEXT, LABEL_FREE, PRETRAINED, SCENARIOS, arm_parts
 from vericam_assets.ocr.training import Plates, ReaderTrainer, generated_validation
 from vericam_assets.pipeline.partitions import split_key
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.stage import CHECKPOINT, Stage, plate_asset
-from vericam_assets.pipeline.storage import Metrics, Result, current_result, note_skip
+from vericam_assets.pipeline.storage import Metrics, Result, current_result, has_result, note_skip
 from vericam_assets.reports import plots
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 from vericam_assets.tracking.readers import register_reader
@@ -73,17 +74,16 @@ def _listed(excluded: pl.DataFrame) -> str:
     return "; ".join(f"{why}: {count:,}" for why, count in count_reasons(excluded).items())
 
 
-@plate_asset("1")
-def label_free_split(
-    context: Context, compute: Compute, plate_crops: Result, splits: dict
-) -> dg.Output[Result]:
+@plate_asset("1", deps=["filtered_metadata"])
+def label_free_split(context: Context, compute: Compute, plate_crops: Result) -> dg.Output[Result]:
     """The benchmark's images as `vericam split` parts them, without a look at their cameras."""
-    stage = Stage(context, plate_crops, *splits.values())
-    experiment = stage.experiment
-    if plate_crops.skipped or not experiment.read_plates().has_scenes:
+    stage = Stage(context, plate_crops)
+    if plate_crops.skipped or not stage.experiment.read_plates().has_scenes:
         return stage.skip(plate_crops.skipped or "ready crops show no scene to find cameras in")
-    images = pl.concat(each.table("splits") for each in _both(splits).values())
-    images = images.select("image", "content", "camera").unique().sort("image")
+    filtered = current_result("filtered_metadata", context.partition_key)
+    stage = Stage(context, plate_crops, filtered)
+    experiment = stage.experiment
+    images = filtered.table("filtered_metadata").select("image", "content", "camera")
 
     def build(folder: Path) -> Metrics:
         log.info("Finding the cameras of %s images, without their labels.", f"{len(images):,}")
@@ -102,33 +102,35 @@ def label_free_split(
     return stage.keep(build, {"seed": experiment.seed}, content=table_digest(images))
 
 
-def _both(splits: dict[str, Result]) -> dict[str, Result]:
-    if missing := [name for name in SCENARIOS if name not in splits]:
-        raise VeriCamError(f"splits has no result for {missing[0]}. Materialise it first.")
-    return splits
+class PlateSplitsConfig(dg.Config):
+    scenarios: list[str] = Field([], description="Empty means all whose split has been made.")
 
 
-@plate_asset("1")
+@plate_asset("1", deps=["label_free_split"])
 def plate_splits(
-    context: Context, plate_crops: Result, splits: dict, label_free_split: Result
+    context: Context, config: PlateSplitsConfig, plate_crops: Result, splits: dict
 ) -> dg.Output[Result]:
     """Each plate's partition in each scenario. Plates without cameras are split by their text."""
-    stage = Stage(context, plate_crops, label_free_split, *splits.values())
+    stage = Stage(context, plate_crops)
     if plate_crops.skipped:
         return stage.skip(plate_crops.skipped)
-    seed, by_camera = stage.experiment.seed, stage.experiment.read_plates().has_cameras
+    seed, chosen = stage.experiment.seed, {}
+    if stage.experiment.read_plates().has_cameras:
+        if has_result("label_free_split", context.partition_key):
+            splits[LABEL_FREE] = current_result("label_free_split", context.partition_key)
+        made = [name for name in SCENARIOS if name in splits and not splits[name].skipped]
+        if missing := [name for name in config.scenarios or made or SCENARIOS if name not in made]:
+            raise VeriCamError(f"There is no {missing[0]} split. Materialise it first.")
+        chosen = {name: splits[name] for name in made if name in (config.scenarios or made)}
+    stage = Stage(context, plate_crops, *chosen.values())
 
     def build(folder: Path) -> Metrics:
         plates = plate_crops.table("plate_crops")
-        if by_camera:
-            given = _both(splits) | (
-                {} if label_free_split.skipped else {LABEL_FREE: label_free_split}
-            )
-            tables = {name: result.table("splits") for name, result in given.items()}
+        if tables := {name: result.table("splits") for name, result in chosen.items()}:
             table = plate_splitting.split_by_image(plates, tables)
         else:
             table = plate_splitting.split_by_text(plates, seed)
-        for scenario in SCENARIOS if by_camera else [BY_TEXT]:
+        for scenario in chosen or [BY_TEXT]:
             plate_splitting.require_plates(table, scenario)
         table.write_parquet(folder / "plate_splits.parquet")
         return {
@@ -138,7 +140,7 @@ def plate_splits(
             if name != "scenario"
         }
 
-    return stage.keep(build, {"seed": seed})
+    return stage.keep(build, {"seed": seed, "scenarios": list(chosen)})
 
 
 @plate_asset("1")
@@ -200,22 +202,16 @@ def _pixels(plate_crops: Result, plates: pl.DataFrame) -> Pixels:
     return chosen
 
 
-def lacking(plate_splits: Result, scenario: str) -> str | None:
-    """Why the dataset offers no reader in this scenario."""
-    sizes = [plate_splits.metrics.get(f"{scenario}/{name}") for name in ("train", "val", "test")]
-    unfit = f"the dataset has no {scenario} split with plates in each partition"
-    return plate_splits.skipped or (None if all(sizes) else unfit)
-
-
 @plate_asset("1", per_arm=True, deps=["pretrained_checkpoint"])
 def reader_checkpoint(
     context: Context, compute: Compute, plate_crops: Result, plate_splits: Result
 ) -> dg.Output[Result]:
     """A reader, from scratch or fine-tuned. Those of cross-device or by-text are registered."""
-    scenario, start = arm_parts(split_key(context.partition_key)[1] or "")
-    if reason := lacking(plate_splits, scenario):
+    key, arm = split_key(context.partition_key)
+    scenario, start = arm_parts(arm or "")
+    if f"{scenario}/train" not in plate_splits.metrics:
+        reason = plate_splits.skipped or f"the plates have no {scenario} split"
         return Stage(context, plate_splits).skip(reason)
-    key = split_key(context.partition_key)[0]
     base = [current_result("pretrained_checkpoint", key)] if start == PRETRAINED else []
     stage = Stage(context, plate_crops, plate_splits, *base)
     experiment, preset = stage.experiment, stage.experiment.read_reader()
@@ -228,7 +224,6 @@ def reader_checkpoint(
         "start": base[0].version if base else start,
         "seed": experiment.seed,
         "max_steps": experiment.max_steps,
-        "generator": generated_plates.VERSION,
         "training_data": digest([table_digest(part.select("pixels", "text")) for part in parts]),
     }
 

@@ -36,8 +36,6 @@ class PlateStudy:
     pixels: Pixels
     excluded: pl.DataFrame
     splits: pl.DataFrame
-    # Why there is no label-free split.
-    no_label_free: str | None
     scored: pl.DataFrame
     scores: pl.DataFrame
     gaps: pl.DataFrame
