@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy discovery watching ablation speed
+.PHONY: install demo test test-full lint accuracy discovery watching ablation plates speed
 
 install: $(INSTALLED)
 
@@ -38,6 +38,9 @@ watching: install
 
 ablation: install
 	$(BIN)/python -m benchmarks.ablation "$(VERICAM_REAL_DATA)/nyc-2020"
+
+plates: install
+	$(BIN)/python -m benchmarks.plates "$(VERICAM_REAL_DATA)/plates" --out out/plates
 
 speed: install
 	$(BIN)/python -m benchmarks.speed $(PARTS)

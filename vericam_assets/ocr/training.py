@@ -57,6 +57,11 @@ def generated_validation() -> Plates:
     return Plates(np.stack(crops), texts)
 
 
+def mean_accuracies(reader: PARSeq, plates: Plates) -> dict[str, float]:
+    readings = [text for text, _ in read_plates(reader, plates.crops)]
+    return {name: fmean(each) for name, each in accuracies(plates.texts, readings).items()}
+
+
 class ReaderTrainer:
     """Without `train`, every plate is generated."""
 
@@ -186,10 +191,8 @@ class ReaderTrainer:
         self.step += 1
 
     def _validate(self, last: int) -> None:
-        readings = [text for text, _ in read_plates(self.reader, self._val.crops)]
-        each = accuracies(self._val.texts, readings)
         scores = {"step": self.step, "train_loss": fmean(self._losses)}
-        scores |= {f"val_{name}": fmean(values) for name, values in each.items()}
+        scores |= {f"val_{k}": v for k, v in mean_accuracies(self.reader, self._val).items()}
         self._losses.clear()
         for name, score in scores.items():
             self.curves.setdefault(name, []).append(score)

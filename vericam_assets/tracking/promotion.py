@@ -25,8 +25,7 @@ def promote(
         return Verdict(True, "it is the champion already")
     if version.is_reader and champion and not force:
         raise VeriCamError(
-            "Plate readers have no contest. Compare their scores in `vericam models`, and add "
-            "--force."
+            f"{version.uri} had its contest when it was trained. To overrule that, add --force."
         )
     tags: dict[str, str] = {}
     if force or champion is None:
@@ -48,10 +47,21 @@ def promote(
             )
             figures = {"ari": own, "champion_ari": rival, "champion": champion.number}
             tags = {f"contest.{key}": str(value) for key, value in figures.items()}
+    return settle(store, version, champion, won, reason, tags)
+
+
+def settle(
+    store: Store,
+    version: versions.Version,
+    champion: versions.Version | None,
+    won: bool,
+    reason: str,
+    tags: dict[str, str] | None = None,
+) -> Verdict:
     if won:
         versions.crown(store, version, champion)
     else:
         versions.mark_challenger(store, version)
     text = f"{'promoted' if won else 'refused'}: {reason}"
-    versions.set_tags(store, version, tags | {versions.VERDICT: text})
+    versions.set_tags(store, version, (tags or {}) | {versions.VERDICT: text})
     return Verdict(won, text)

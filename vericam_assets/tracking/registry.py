@@ -32,37 +32,22 @@ class Packaging:
     description: str
 
 
-_EMBEDDER = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
-
-
-def register_model(
-    store: Store,
-    name: str,
-    checkpoint: Path,
-    seen: pl.DataFrame,
-    data_version: str,
-    run_id: str,
-    describe: Callable[[], Mapping[str, str]],
-) -> int:
-    """`seen` has the `content`, `camera` and `split` of its training and validation images."""
-    with tempfile.TemporaryDirectory() as scratch:
-        seen.write_parquet(table := Path(scratch, _SEEN))
-        files = {"checkpoint": checkpoint, "seen": table}
-        return register(store, name, _EMBEDDER, files, data_version, run_id, describe)
+EMBEDDER = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
 
 
 def register(
     store: Store,
     name: str,
     packaging: Packaging,
-    files: Mapping[str, Path],
+    checkpoint: Path,
+    seen: pl.DataFrame,
     data_version: str,
     run_id: str,
     describe: Callable[[], Mapping[str, str]],
 ) -> int:
     """Register a model under the run that made it. Returns its version number.
 
-    `describe` works out its tags, if it is new.
+    `seen` says which images it learnt from. `describe` works out its tags, if it is new.
     """
     same = f"name = '{name}' and tags.data_version = '{data_version}'"
     with store.client(reading=True) as client:
@@ -75,7 +60,7 @@ def register(
         if earlier := client.search_model_versions(same):
             version = int(earlier[0].version)
         else:
-            uri, model_id = _package(client, packaging, files, run_id)
+            uri, model_id = _package(client, packaging, checkpoint, seen, run_id)
             labels = {**tags, "data_version": data_version}
             created = client.create_model_version(name, uri, run_id, labels, model_id=model_id)
             version = int(created.version)
@@ -85,15 +70,16 @@ def register(
 
 
 def _package(
-    client: MlflowClient, packaging: Packaging, files: Mapping[str, Path], run_id: str
+    client: MlflowClient, packaging: Packaging, checkpoint: Path, seen: pl.DataFrame, run_id: str
 ) -> tuple[str, str]:
     experiment = client.get_run(run_id).info.experiment_id
-    with mlflow.start_run(run_id, experiment):
+    with mlflow.start_run(run_id, experiment), tempfile.TemporaryDirectory() as scratch:
+        seen.write_parquet(table := Path(scratch, _SEEN))
         # The package travels with the model, so that it loads where VeriCam is not installed.
         info = mlflow.pyfunc.log_model(
             name=packaging.name,
             python_model=str(Path(__file__).with_name(packaging.source)),
-            artifacts={name: str(path) for name, path in files.items()},
+            artifacts={"checkpoint": str(checkpoint), "seen": str(table)},
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[
                 f"{package}=={installed_version(package).partition('+')[0]}"

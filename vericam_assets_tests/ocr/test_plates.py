@@ -65,7 +65,8 @@ def test_each_exclusion_is_counted_and_boxes_are_clipped(tmp_path):
     "table",
     [
         "image,text,legibility\na.jpg,04503,3\nb.png,AB12,poor\n",
-        "\ufeffPlates\r\n\r\nLegibility;TEXT;Image\r\n3,0;'04503;A.JPG\r\n Poor ;ab\u201312;.\\b.png\r\n",
+        "\ufeffPlates\r\n\r\nLegibility;TEXT;Image\r\n"
+        "3,0;'04503;A.JPG\r\n Poor ;ab\u201312;.\\b.png\r\n",
         "image,text,legibility\nb.png,AB 12,1.0\na.jpg,04503.0,3\nb.png,AB-12,1\n",
     ],
 )

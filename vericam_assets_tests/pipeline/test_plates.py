@@ -14,6 +14,7 @@ from vericam_assets.ocr.checkpoints import load_reader
 from vericam_assets.ocr.training import ReaderTrainer
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.storage import current_result
+from vericam_assets.tracking import readers
 from vericam_assets.tracking.store import Store
 from vericam_assets_tests.support import TINY_READER, put_image, snapshot, vericam
 
@@ -150,6 +151,21 @@ def test_crops_without_cameras_are_split_by_text_and_start_from_given_weights(st
     assert snapshot(root) == before
     # Real plates come before generated ones.
     assert "vericam-crops-reader-tiny-pretrained/1" in vericam("read", root / "0.png")
+
+
+def test_a_better_reader_takes_over_from_a_trial_and_a_worse_one_does_not(
+    study, tmp_path, monkeypatch
+):
+    put_crops(root := tmp_path / "contest", cameras=False)
+    scores = iter([80, 10, 50, 80])
+    monkeypatch.setattr(readers, "mean_accuracies", lambda *_: {"character_accuracy": next(scores)})
+    command = "ocr", root, *study.options, "--start", "scratch", "--out", tmp_path
+    vericam(*command, "--max-steps", 1)
+    assert "/2, and promoted: characters 80.0 against 10.0 for version 1" in vericam(*command)
+    assert "/3, and refused: characters 50.0 against 80.0" in vericam(*command, "--seed", 1)
+    name = "vericam-contest-reader-tiny-scratch"
+    assert f"{name}/2 @champion" in vericam("models", "list", name)
+    assert "add --force" in vericam("models", "promote", name, fails=True)
 
 
 def test_crops_with_cameras_have_no_label_free_split(study, tmp_path):
