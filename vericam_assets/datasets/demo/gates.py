@@ -28,7 +28,7 @@ _VERSION = 1
 _QUEUE = 4
 _FORMAT = "AAA0A00"
 # From illegible to perfect: the share of plates, their width in pixels, and their streaks' cover.
-_SHARES, _WIDTHS, _COVER = (0.1, 0.25, 0.3, 0.35), (44, 56, 72, 92), (1.0, 0.9, 0.6, 0.15)
+_SHARES, _WIDTHS, _COVER = (0.1, 0.25, 0.3, 0.35), (44, 56, 72, 92), (1.0, 1.0, 0.8, 0.15)
 _REGULARS, _REGULARS_SHARE = 40, 0.03
 _UNKNOWN_SHARE = 0.3
 
@@ -44,7 +44,7 @@ class _Look:
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "_Look":
         streaks = np.zeros((HEIGHT, WIDTH), np.uint8)
-        for x in np.linspace(14, WIDTH - 14, 9):
+        for x in np.linspace(14, WIDTH - 14, 16):
             middle = np.array([x + rng.uniform(-6, 6), rng.uniform(12, HEIGHT - 12)])
             angle = rng.choice([0, np.pi / 2]) + rng.normal(0, 0.3)
             half = rng.uniform(6, 10) * np.array([np.cos(angle), np.sin(angle)])
