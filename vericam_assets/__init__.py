@@ -10,9 +10,26 @@ if TYPE_CHECKING:
     from vericam_assets.api import audit, discover, split
     from vericam_assets.grouping import cluster
     from vericam_assets.plate_api import bias, read
+    from vericam_assets.vehicle_api import compare, compare_pairs
 
-__all__ = ["VeriCamError", "audit", "bias", "cluster", "discover", "read", "split"]
-_ELSEWHERE = {"cluster": "grouping", "bias": "plate_api", "read": "plate_api"}
+__all__ = [
+    "VeriCamError",
+    "audit",
+    "bias",
+    "cluster",
+    "compare",
+    "compare_pairs",
+    "discover",
+    "read",
+    "split",
+]
+_ELSEWHERE = {
+    "cluster": "grouping",
+    "bias": "plate_api",
+    "read": "plate_api",
+    "compare": "vehicle_api",
+    "compare_pairs": "vehicle_api",
+}
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

@@ -12,6 +12,7 @@ from vericam_assets.pipeline import (
     plates,
     report,
     source,
+    vehicles,
     watching,
 )
 from vericam_assets.pipeline.jobs import JOBS
@@ -20,7 +21,7 @@ from vericam_assets.pipeline.storage import ResultIOManager
 
 defs = dg.Definitions(
     assets=dg.load_assets_from_modules(
-        [source, benchmark, report, plates, plate_report, discovery, extension, watching]
+        [source, benchmark, report, plates, plate_report, vehicles, discovery, extension, watching]
     ),
     asset_checks=[checks.no_image_in_two_partitions, checks.no_camera_in_two_partitions],
     jobs=JOBS,

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from vericam_assets.cli import benchmark, cameras, discovery, models, plates, watching
+from vericam_assets.cli import benchmark, cameras, discovery, models, plates, vehicles, watching
 from vericam_assets.cli.common import log
 from vericam_assets.errors import VeriCamError
 
@@ -33,6 +33,7 @@ class _Commands(click.Group):
         *discovery.COMMANDS,
         *benchmark.COMMANDS,
         *plates.COMMANDS,
+        *vehicles.COMMANDS,
         *watching.COMMANDS,
         cameras.cameras,
         models.models,

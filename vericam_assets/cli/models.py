@@ -9,14 +9,14 @@ import click
 
 from vericam_assets.cli import common
 
-_EMBEDDER = (
-    "  ARI {val_ari} on its {val_cameras} validation cameras\n"
-    "  Trained on {train_images} images from {train_cameras} cameras of {dataset}\n"
-)
-_READER = (
-    "  Plates {val_plate_accuracy} and characters {val_character_accuracy} on its {val_plates} "
-    "validation plates\n  Trained on {train_plates} plates of {dataset}\n"
-)
+_SUMMARIES = {
+    "model of cameras": "  ARI {val_ari} on its {val_cameras} validation cameras\n"
+    "  Trained on {train_images} images from {train_cameras} cameras of {dataset}\n",
+    "plate reader": "  Plates {val_plate_accuracy} and characters {val_character_accuracy} on its "
+    "{val_plates} validation plates\n  Trained on {train_plates} plates of {dataset}\n",
+    "vehicle verifier": "  Accuracy {val_accuracy} on its validation vehicles\n"
+    "  Trained on {train_vehicles} vehicles of {dataset}\n",
+}
 _LINEAGE = "  Experiment {experiment}, data version {data_version}"
 _json_option = click.option("--json", "as_json", is_flag=True, help="With every tag, for scripts.")
 
@@ -48,7 +48,7 @@ def list_models(name: str | None, as_json: bool) -> None:
         tags = defaultdict(lambda: "?", version.tags)
         aliases = "".join(f" @{alias}" for alias in version.aliases)
         click.echo(f"{version.uri}{aliases}, of {version.created}")
-        summary = (_READER if version.is_reader else _EMBEDDER).format_map(tags)
+        summary = _SUMMARIES[version.kind].format_map(tags)
         click.echo(summary + _LINEAGE.format_map(tags) + f", run {version.run}")
         if VERDICT in version.tags:
             click.echo(f"  {tags[VERDICT][0].upper()}{tags[VERDICT][1:]}")

@@ -13,7 +13,7 @@ from vericam_assets.errors import VeriCamError
 from vericam_assets.files import content_digest, digest, read_bytes, replacing
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
-_PATH_COLUMNS = ("image",)
+_PATH_COLUMNS = ("image", "a", "b")
 
 
 class MissingColumnsError(VeriCamError):

@@ -43,6 +43,12 @@ def frozen_precision(device: torch.device) -> torch.dtype:
     return torch.int8 if torch.cpu._is_vnni_supported() else torch.float32
 
 
+def training_precision(device: torch.device) -> torch.dtype | None:
+    """For small convolutional networks, which gain from bf16 on a CPU too."""
+    on_cpu = device.type == "cpu" and frozen_precision(device) == torch.bfloat16
+    return torch.bfloat16 if on_cpu else reduced_precision(device)
+
+
 def autocast(device: torch.device, dtype: torch.dtype | None = None) -> torch.autocast:
     """Mixed precision in `dtype`, or by default as for training."""
     dtype = dtype or reduced_precision(device)

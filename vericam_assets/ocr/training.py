@@ -81,9 +81,7 @@ class ReaderTrainer:
             # Fused steps walk through memory, where restored moments would lie in another order.
             foreach=True,
         )
-        self._precision = devices.reduced_precision(self._device)
-        if self._device.type == "cpu" and devices.frozen_precision(self._device) == torch.bfloat16:
-            self._precision = torch.bfloat16
+        self._precision = devices.training_precision(self._device)
         half = self._precision == torch.float16
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=half)
         self._best: dict[str, Tensor] = {}

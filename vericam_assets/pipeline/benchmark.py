@@ -27,7 +27,7 @@ from vericam_assets.pipeline.stage import CHECKPOINT, Stage, benchmark_asset
 from vericam_assets.pipeline.storage import Metrics, Result
 from vericam_assets.reports import plots
 from vericam_assets.splitting.benchmark import partition_sizes, protocol_split, seeded_split
-from vericam_assets.tracking.registry import EMBEDDER, register
+from vericam_assets.tracking.registry import CAMERA_PACKAGING, register
 from vericam_assets.tracking.store import Store
 
 log = logging.getLogger(__name__)
@@ -172,7 +172,7 @@ def calibrated_model(context: Context, checkpoint: Result, embeddings: Result) -
 
     files = model.file(CHECKPOINT), seen.select("content", "camera", "split")
     version = register(
-        Store.current(), name, EMBEDDER, *files, model.version, model.mlflow_run, describe
+        Store.current(), name, CAMERA_PACKAGING, *files, model.version, model.mlflow_run, describe
     )
     log.info("The model is registered as models:/%s/%d.", name, version)
     return output.with_metadata({**output.metadata, "model_uri": f"models:/{name}/{version}"})

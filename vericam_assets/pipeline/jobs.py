@@ -8,9 +8,10 @@ from pydantic import Field
 
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
+from vericam_assets.pipeline.pair_sets import PairSet
+from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS, PAIR_SETS
 from vericam_assets.pipeline.retraining import retrain
-from vericam_assets.pipeline.stage import IMAGES, PLATES, SOURCE
+from vericam_assets.pipeline.stage import IMAGES, PAIRS, PLATES, SOURCE
 from vericam_assets.pipeline.watching import add_watch, remove_watch, update
 
 
@@ -56,6 +57,20 @@ def register_collection(context: dg.OpExecutionContext, config: CollectionConfig
     _add_partition(context, collection.key, COLLECTIONS, {IMAGES: collection.source_version()})
 
 
+class PairSetConfig(dg.Config):
+    dataset: str = Field(description="A table of vehicle pairs, or its folder.")
+    splits: str | None = Field(None, description="A table of vehicle and split.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the split, training and trials.")
+    max_steps: int | None = Field(None, ge=1, description="Stop after so many optimiser steps.")
+
+
+@dg.op
+def register_pair_set(context: dg.OpExecutionContext, config: PairSetConfig) -> None:
+    """Check the table and its photos, and add them as a partition."""
+    pair_set = PairSet(**config.model_dump()).register()
+    _add_partition(context, pair_set.key, PAIR_SETS, {PAIRS: pair_set.source_version()})
+
+
 def _add_partition(
     context: dg.OpExecutionContext,
     key: str,
@@ -90,6 +105,12 @@ def add_plate_study() -> None:
     register_plate_study()
 
 
+@dg.job(config={"ops": {"register_pair_set": {"config": {"dataset": "/path/to/pairs.csv"}}}})
+def add_pair_set() -> None:
+    """Start here to train a vehicle verifier: name a table of pairs in the Launchpad."""
+    register_pair_set()
+
+
 _DATASET = dg.AssetSelection.assets("image_catalogue", "filtered_metadata")
 _SPLITS = dg.AssetSelection.assets("splits")
 _REPORT = dg.AssetSelection.assets("report")
@@ -105,7 +126,7 @@ run_scenario = dg.define_asset_job(
 )
 write_report = dg.define_asset_job("write_report", _REPORT, description="Gather the scores.")
 
-_PLATE_JOBS = [
+_STUDY_JOBS = [
     dg.define_asset_job(name, assets, description=description)
     for name, assets, description in (
         ("cut_plates", ["plate_crops"], "Cut an experiment's plates out of their images."),
@@ -114,6 +135,14 @@ _PLATE_JOBS = [
         ("pretrain_reader", ["pretrained_checkpoint"], "Load weights, or pre-train."),
         ("train_reader", ["reader_checkpoint", "plate_readings"], "Train and test one reader."),
         ("score_plates", ["plate_metrics", "plate_report"], "Gather the readers' scores."),
+        ("align_pairs", ["vehicle_pairs", "aligned_pairs"], "Split and align vehicle pairs."),
+        (
+            "train_verifier",
+            ["verifier_checkpoint", "vehicle_trials", "verifier_metrics"],
+            "Train and test the default verifier.",
+        ),
+        ("train_rival", ["rival_checkpoint", "rival_metrics"], "Train and test one rival."),
+        ("score_verifiers", ["vehicle_report"], "Gather the verifiers' scores."),
     )
 ]
 
@@ -140,7 +169,8 @@ JOBS: Sequence[Any] = (
     run_scenario,
     write_report,
     add_plate_study,
-    *_PLATE_JOBS,
+    add_pair_set,
+    *_STUDY_JOBS,
     add_collection,
     *_COLLECTION_JOBS,
     add_watch,

@@ -19,6 +19,7 @@ from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.failures import QUIET, plain_errors
 from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
+from vericam_assets.pipeline.pair_sets import PairSet
 from vericam_assets.pipeline.partitions import WATCHES, partition_key
 from vericam_assets.pipeline.storage import Result, current_result
 from vericam_assets.reports.output import publish
@@ -88,6 +89,25 @@ class Launcher:
                 log.info("The label-free scenario is skipped: %s.", reason)
                 chosen.remove(LABEL_FREE)
         return chosen
+
+    def vehicle_study(self, pair_set: PairSet, rivals: Sequence[str], out: Path) -> None:
+        key = pair_set.key
+        self._run("add_pair_set", None, _settings("register_pair_set", asdict(pair_set)))
+        run = self._run("align_pairs", key)
+        figures = (
+            run.asset_value("vehicle_pairs").metrics | run.asset_value("aligned_pairs").metrics
+        )
+        summary = "{pairs:,.0f} pairs of {vehicles:,.0f} vehicles, of which {aligned:,.0f} align."
+        log.info(summary.format_map(figures))
+        for reason in run.asset_value("vehicle_pairs").table("skipped")["reason"][:_SKIPPED_SHOWN]:
+            log.warning("  Skipped a pair with %s", reason)
+        self._run("train_verifier", key, self._compute)
+        for rival in rivals:
+            self._run("train_rival", partition_key(key, rival), self._compute)
+        run = self._run(
+            "score_verifiers", key, _settings("vehicle_report", {"rivals": list(rivals)})
+        )
+        publish(run.asset_value("vehicle_report").folder, out)
 
     def collection(
         self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path

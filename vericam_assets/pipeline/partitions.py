@@ -4,6 +4,7 @@ import dagster as dg
 
 from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.ocr import splits
+from vericam_assets.vehicles.methods import RIVALS
 
 COLLECTIONS = dg.DynamicPartitionsDefinition(name="collection")
 WATCHES = dg.DynamicPartitionsDefinition(name="watch")
@@ -17,12 +18,18 @@ ARMS = [
 EXPERIMENT_ARMS = dg.MultiPartitionsDefinition(
     {"experiment": EXPERIMENTS, "reader": dg.StaticPartitionsDefinition(ARMS)}
 )
+PAIR_SETS = dg.DynamicPartitionsDefinition(name="pair_set")
+PAIR_SET_RIVALS = dg.MultiPartitionsDefinition(
+    {"pair_set": PAIR_SETS, "rival": dg.StaticPartitionsDefinition(list(RIVALS))}
+)
 
 
 def partition_key(experiment: str, scenario: str | None = None) -> str:
-    """`scenario` may also be an arm of the plate study."""
+    """`scenario` may also be an arm of the plate study, or a pair set's rival."""
     if scenario is None:
         return experiment
+    if scenario in RIVALS:
+        return dg.MultiPartitionKey({"pair_set": experiment, "rival": scenario})
     dimension = "reader" if scenario in ARMS else "scenario"
     return dg.MultiPartitionKey({"experiment": experiment, dimension: scenario})
 

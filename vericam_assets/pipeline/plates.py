@@ -37,7 +37,7 @@ from vericam_assets.pipeline.stage import CHECKPOINT, Stage, plate_asset
 from vericam_assets.pipeline.storage import Metrics, Result, current_result, has_result, note_skip
 from vericam_assets.reports import plots
 from vericam_assets.splitting.fair import SplitPlan, fair_split
-from vericam_assets.tracking.readers import challenge, register_reader
+from vericam_assets.tracking.readers import challenge_reader, register_reader
 from vericam_assets.tracking.store import Store
 
 log = logging.getLogger(__name__)
@@ -248,6 +248,7 @@ def reader_checkpoint(
         "experiment": experiment.key,
         "generated": str(is_generated(experiment.root)).lower(),
         "start": start,
+        "shortened": str(experiment.max_steps is not None).lower(),
         "train_plates": str(parts[0].height),
         "val_plates": str(parts[1].height),
         **{name[5:]: f"{v:.1f}" for name, v in result.metrics.items() if "/val_" in name},
@@ -255,10 +256,7 @@ def reader_checkpoint(
     store, files = Store.current(), (result.file(CHECKPOINT), parts[0].select("pixels"))
     name = experiment.reader_name(start)
     version = register_reader(store, name, *files, result.version, result.mlflow_run, tags)
-    verdict = challenge(store, version, parts[1], _pixels(plate_crops, parts[1]))
-    log.info(
-        "The reader is registered as %s%s.", version.uri, f", and {verdict}" if verdict else ""
-    )
+    challenge_reader(store, version, parts[1], _pixels(plate_crops, parts[1]))
     return output.with_metadata({**output.metadata, "model_uri": version.uri})
 
 

@@ -20,7 +20,7 @@ def save_record(key: str, settings: Mapping[str, Any]) -> None:
     write_record(partition_folder(key) / SETTINGS, _FORMAT, settings)
 
 
-def load_record(key: str, adding_job: str) -> dict[str, Any]:
+def load_record(key: str, adding_job: str = "matching add_") -> dict[str, Any]:
     if not (path := partition_folder(key) / SETTINGS).is_file():
         raise VeriCamError(
             f"The partition {key!r} has no settings in {home()}. Add partitions with the "

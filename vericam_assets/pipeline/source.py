@@ -7,8 +7,9 @@ import dagster as dg
 from vericam_assets.errors import VeriCamError
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS
-from vericam_assets.pipeline.stage import IMAGES, PLATES, SOURCE
+from vericam_assets.pipeline.pair_sets import PairSet
+from vericam_assets.pipeline.partitions import COLLECTIONS, EXPERIMENTS, PAIR_SETS
+from vericam_assets.pipeline.stage import IMAGES, PAIRS, PLATES, SOURCE
 
 
 @dg.observable_source_asset(
@@ -40,6 +41,16 @@ def source_plates(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
 )
 def source_images(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
     return _observe(context, COLLECTIONS, lambda key: Collection.load(key).source_version())
+
+
+@dg.observable_source_asset(
+    name=PAIRS,
+    group_name="vehicles",
+    partitions_def=PAIR_SETS,
+    description="A table of vehicle pairs and its photos. Observe it to learn what is stale.",
+)
+def source_pairs(context: dg.OpExecutionContext) -> dg.DataVersionsByPartition:
+    return _observe(context, PAIR_SETS, lambda key: PairSet.load(key).source_version())
 
 
 def _observe(

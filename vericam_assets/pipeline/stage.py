@@ -14,13 +14,17 @@ from vericam_assets.files import digest
 from vericam_assets.home import LOOPBACK, dagster_port, home
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.pipeline.pair_sets import PairSet
 from vericam_assets.pipeline.partitions import (
     COLLECTIONS,
     EXPERIMENT_ARMS,
     EXPERIMENT_SCENARIOS,
     EXPERIMENTS,
+    PAIR_SET_RIVALS,
+    PAIR_SETS,
     split_key,
 )
+from vericam_assets.pipeline.records import load_record
 from vericam_assets.pipeline.storage import Build, Result, build_once, note_skip
 from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pictures import data_uri
@@ -29,6 +33,7 @@ from vericam_assets.tracking.store import Store
 
 SOURCE = "source_dataset"
 PLATES = "source_plates"
+PAIRS = "source_pairs"
 IMAGES = "source_images"
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -57,6 +62,13 @@ def plate_asset(code_version: str, *, per_arm: bool = False, deps: Iterable[str]
     )
 
 
+def vehicle_asset(code_version: str, *, per_rival: bool = False) -> Decorator:
+    partitions = PAIR_SET_RIVALS if per_rival else PAIR_SETS
+    return dg.asset(
+        group_name="vehicles", code_version=code_version, partitions_def=partitions, deps=[PAIRS]
+    )
+
+
 def collection_asset(code_version: str, group: str = "discovery") -> Decorator:
     return dg.asset(
         group_name=group, code_version=code_version, partitions_def=COLLECTIONS, deps=[IMAGES]
@@ -82,6 +94,10 @@ class Stage:
     @cached_property
     def collection(self) -> Collection:
         return Collection.load(self._key)
+
+    @cached_property
+    def pair_set(self) -> PairSet:
+        return PairSet.load(self._key)
 
     def keep(
         self,
@@ -128,12 +144,11 @@ class Stage:
         dagster_run = self._context.run.run_id
         url = f"http://{LOOPBACK}:{dagster_port()}/runs/{dagster_run}"
         sources = "".join(f"\n- [{result.name}]({result.mlflow_url})" for result in self._inputs)
-        by_collection = self._context.assets_def.partitions_def == COLLECTIONS
         trained = self._asset.endswith("checkpoint") and (folder / CHECKPOINT).exists()
         tags = {
             "asset": self._asset,
             "scenario": self.scenario,
-            "dataset": (self.collection if by_collection else self.experiment).dataset,
+            "dataset": load_record(self._key)["dataset"],
             "data_version": version,
             "dagster.run_id": dagster_run,
             "dagster.url": url,

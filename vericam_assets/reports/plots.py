@@ -131,3 +131,27 @@ def cameras_by_score(cameras: pl.DataFrame, path: Path) -> None:
                 )
         panel.set(xlabel="Cameras, lowest first", ylabel="Mean score")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def verifiers(
+    curves: pl.DataFrame, losses: Mapping[str, Mapping[str, list[float]]], path: Path
+) -> None:
+    """`curves` has each `method`'s precision and recall, and `losses` its training curves."""
+    colours = dict(zip(losses, (BLUE, GREY, "#009e73", ORANGE, "#cc79a7", "#e69f00"), strict=False))
+    with _panels(path, 2) as (found, training):
+        for (method,), points in curves.group_by("method", maintain_order=True):
+            met = points.filter(pl.col("recall") > 0)
+            found.plot(
+                100 * met["recall"], 100 * met["precision"], color=colours[method], label=method
+            )
+        found.set(xlabel="Recall", ylabel="Precision", xlim=(0, 101), ylim=(0, 101))
+        for method, own in losses.items():
+            if own:
+                shares, loss = (
+                    100 * np.array(own["step"]) / own["step"][-1],
+                    np.array(own["train_loss"]),
+                )
+                training.plot(
+                    shares, loss / loss[0], color=colours[method], marker=".", label=method
+                )
+        training.set(xlabel="Share of its steps (%)", ylabel="Relative loss", ylim=(0, None))

@@ -1,5 +1,6 @@
 """A version becomes champion by beating the champion."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def promote(
     champion = versions.champion_of(store, version.name)
     if champion and champion.number == version.number:
         return Verdict(True, "it is the champion already")
-    if version.is_reader and champion and not force:
+    if version.kind != versions.EMBEDDER and champion and not force:
         raise VeriCamError(
             f"{version.uri} had its contest when it was trained. To overrule that, add --force."
         )
@@ -47,10 +48,23 @@ def promote(
             )
             figures = {"ari": own, "champion_ari": rival, "champion": champion.number}
             tags = {f"contest.{key}": str(value) for key, value in figures.items()}
-    return settle(store, version, champion, won, reason, tags)
+    return _settle(store, version, champion, won, reason, tags)
 
 
-def settle(
+def challenge(
+    store: Store, version: versions.Version, contest: Callable[[versions.Version], tuple[bool, str]]
+) -> str:
+    """Judge a new version once, so that a first trial does not stay champion.
+
+    `contest` says whether it beats a champion, and why. Returns a clause for the log.
+    """
+    champion = versions.champion_of(store, version.name)
+    if not champion or champion.number == version.number or versions.VERDICT in version.tags:
+        return ""
+    return f", and {_settle(store, version, champion, *contest(champion)).text}"
+
+
+def _settle(
     store: Store,
     version: versions.Version,
     champion: versions.Version | None,

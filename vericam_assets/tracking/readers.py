@@ -1,5 +1,6 @@
 """Plate readers in the registry."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,25 +10,13 @@ from vericam_assets.datasets.images import Pixels
 from vericam_assets.errors import VeriCamError
 from vericam_assets.ocr.checkpoints import load_reader
 from vericam_assets.ocr.training import Plates, mean_accuracies
-from vericam_assets.tracking.promotion import settle
-from vericam_assets.tracking.registry import (
-    Packaging,
-    checkpoint_of,
-    images_seen_by,
-    is_model_uri,
-    register,
-)
+from vericam_assets.tracking.choosing import obvious_champion, resolve
+from vericam_assets.tracking.promotion import challenge
+from vericam_assets.tracking.registry import Packaging, checkpoint_of, images_seen_by, register
 from vericam_assets.tracking.store import Store
-from vericam_assets.tracking.versions import (
-    CHAMPION,
-    READER,
-    VERDICT,
-    Version,
-    champion_of,
-    find_version,
-    list_versions,
-)
+from vericam_assets.tracking.versions import READER, Version, find_version
 
+log = logging.getLogger(__name__)
 _PACKAGING = Packaging("reader", "packaged_reader.py", "Reads licence plates.")
 
 
@@ -48,50 +37,25 @@ def register_reader(
     return find_version(store, f"models:/{name}/{number}")
 
 
-def challenge(store: Store, version: Version, val: pl.DataFrame, crops: Pixels) -> str | None:
-    """A new reader becomes champion if it reads its validation plates better than the champion.
+def challenge_reader(store: Store, version: Version, val: pl.DataFrame, crops: Pixels) -> None:
+    """A new reader becomes champion if it reads its validation plates better than the champion."""
 
-    So a short trial does not stay in charge. Returns the verdict, unless nothing was to be judged.
-    """
-    champion = champion_of(store, version.name)
-    if not champion or champion.number == version.number or VERDICT in version.tags:
-        return None
-    fair = ~val["pixels"].is_in(images_seen_by(store, champion)["pixels"].implode())
-    won, reason = False, f"version {champion.number} trained on all its validation plates"
-    if fair.any():
+    def contest(champion: Version) -> tuple[bool, str]:
+        fair = ~val["pixels"].is_in(images_seen_by(store, champion)["pixels"].implode())
+        if not fair.any():
+            return False, f"version {champion.number} trained on all its validation plates"
         plates = Plates(crops[fair.to_numpy()], val["text"].filter(fair).to_list())
-        own, rival = (
-            mean_accuracies(load_reader(checkpoint_of(store, each))[0], plates)[
-                "character_accuracy"
-            ]
-            for each in (version, champion)
+        readers = (load_reader(checkpoint_of(store, each))[0] for each in (version, champion))
+        own, rival = (mean_accuracies(each, plates)["character_accuracy"] for each in readers)
+        return (
+            own > rival,
+            f"characters {own:.1f} against {rival:.1f} for version {champion.number}",
         )
-        won = own > rival
-        reason = (
-            f"characters {own:.1f} against {rival:.1f} for version {champion.number}, on "
-            f"{fair.sum():,} validation plates"
-        )
-    return settle(store, version, champion, won, reason).text
+
+    log.info("The reader is registered as %s%s.", version.uri, challenge(store, version, contest))
 
 
 def resolve_reader(model: str | None) -> tuple[str, Path]:
-    """The name and the checkpoint of a URI or a file, or else of the one obvious champion."""
-    if model and not is_model_uri(model):
-        return Path(model).name, Path(model).expanduser()
-    store = Store.current()
-    version = find_version(store, model or _obvious(store))
-    if not version.is_reader:
-        raise VeriCamError(f"{version.uri} is not a plate reader.")
-    return version.uri, checkpoint_of(store, version)
-
-
-def _obvious(store: Store) -> str:
-    """Real plates come before generated ones, and then pretrained before from scratch."""
-    champions = [v for v in list_versions(store) if v.is_reader and CHAMPION in v.aliases]
-    if not champions:
+    if not (model := model or obvious_champion(Store.current(), READER)):
         raise VeriCamError("No plate reader is registered. `vericam ocr` trains one.")
-    ranks = {v.name: (v.tags["generated"], v.tags["start"]) for v in champions}
-    uris = [f"models:/{name}@{CHAMPION}" for name in ranks if ranks[name] == min(ranks.values())]
-    if len(uris) > 1:
-        raise VeriCamError(f"Choose a reader with --model: {' or '.join(uris)}.")
-    return uris[0]
+    return resolve(model, READER)

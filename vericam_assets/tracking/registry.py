@@ -18,7 +18,7 @@ from vericam_assets.files import digest
 from vericam_assets.home import home
 from vericam_assets.ledger.models import Named
 from vericam_assets.tracking.store import Store
-from vericam_assets.tracking.versions import CHAMPION, Version, find_version
+from vericam_assets.tracking.versions import CHAMPION, EMBEDDER, Version, find_version
 
 _CHECKPOINT, _SEEN = "checkpoint.safetensors", "seen.parquet"
 _REQUIREMENTS = ("mlflow", "numpy", "pillow", "safetensors", "timm", "torch", "tqdm")
@@ -30,9 +30,10 @@ class Packaging:
     # The file beside this one that loads the model.
     source: str
     description: str
+    more_requirements: tuple[str, ...] = ()
 
 
-EMBEDDER = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
+CAMERA_PACKAGING = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
 
 
 def register(
@@ -83,7 +84,7 @@ def _package(
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[
                 f"{package}=={installed_version(package).partition('+')[0]}"
-                for package in _REQUIREMENTS
+                for package in _REQUIREMENTS + packaging.more_requirements
             ],
         )
     return info.model_uri, info.model_id
@@ -97,8 +98,7 @@ def resolve_model(model: str) -> Named:
     """What a path or a registry URI names at this moment. None of a model's code is fetched."""
     if is_model_uri(model):
         version = find_version(store := Store.current(), model)
-        if version.is_reader:
-            raise VeriCamError(f"{version.uri} is a plate reader, not a model of cameras.")
+        version.require(EMBEDDER)
         named = Named(version.uri, checkpoint_of(store, version))
     else:
         named = Named(Path(model).name, Path(model).expanduser())

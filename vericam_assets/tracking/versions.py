@@ -13,8 +13,8 @@ from vericam_assets.errors import VeriCamError, some
 from vericam_assets.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-# The `kind` tag of a plate reader. Models of cameras have none.
-READER = "reader"
+# Values of the `kind` tag. A model of cameras has none.
+READER, VERIFIER, EMBEDDER = "plate reader", "vehicle verifier", "model of cameras"
 # The tag that says how a version's last contest ended.
 VERDICT = "contest.verdict"
 # A registered model's tag: the champions before the present one, as a JSON list.
@@ -35,8 +35,12 @@ class Version:
     tags: Mapping[str, str]
 
     @property
-    def is_reader(self) -> bool:
-        return self.tags.get("kind") == READER
+    def kind(self) -> str:
+        return self.tags.get("kind", EMBEDDER)
+
+    def require(self, kind: str) -> None:
+        if self.kind != kind:
+            raise VeriCamError(f"{self.uri} is a {self.kind}, not a {kind}.")
 
     @property
     def uri(self) -> str:

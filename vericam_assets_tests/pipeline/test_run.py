@@ -30,7 +30,7 @@ def latest(asset, partition):
 def test_the_definitions_load_and_describe_every_asset():
     dg.Definitions.validate_loadable(defs)
     specs = defs.resolve_all_asset_specs()
-    assert len(specs) == 34
+    assert len(specs) == 43
     assert all(spec.description for spec in specs)
 
 

@@ -1,0 +1,1 @@
+"""Verifying look-alike vehicles: alignment, the verifiers, and where two photos differ."""

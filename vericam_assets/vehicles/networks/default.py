@@ -1,0 +1,97 @@
+"""Our own verifier: what does one photo show that the other shows nowhere near that place?"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vericam_assets.vehicles.networks.base import Verifier, light_backbone, normalised
+
+# At strides 4, 8 and 16: the backbone's channels, ours, and how many cells a match may be away.
+_STAGES = ((64, 32, 1), (128, 48, 1), (256, 64, 1))
+
+
+def _unit(before: int, after: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+
+
+def _partner(features: Tensor) -> Tensor:
+    return features[torch.arange(len(features), device=features.device) ^ 1]
+
+
+def _residue(frames: Tensor) -> Tensor:
+    """What is left of each frame once the other is fitted to its local brightness and contrast."""
+
+    def local(values: Tensor) -> Tensor:
+        return functional.avg_pool2d(functional.avg_pool2d(values, 8), 5, 1, 2, count_include_pad=False)
+
+    def fine(values: Tensor) -> Tensor:
+        return functional.interpolate(values, scale_factor=8, mode="bilinear")
+
+    detail = frames - fine(local(frames))
+    contrast = local(detail.square()).mean(1, keepdim=True).sqrt() + 0.1
+    return 2 * (detail - _partner(detail) * fine(contrast / _partner(contrast)))
+
+
+class MultiScale(Verifier):
+    """Each photo is held against the other with the same weights, so their order has no say."""
+
+    def __init__(self, *, download: bool) -> None:
+        super().__init__()
+        self.backbone = light_backbone(download=download, stages=(1, 2, 3))
+        widths = [width for _, width, _ in _STAGES]
+        self.project = nn.ModuleList(_unit(given, width) for given, width, _ in _STAGES)
+        self.pixels = nn.Sequential(_unit(6, 16, 3, 2), _unit(16, widths[0], 3, 2))
+        self.descend = nn.ModuleList(_unit(*pair, 3, 2) for pair in pairwise(widths))
+        self.compare = nn.ModuleList(
+            nn.Sequential(_unit(5 * width + coarser, width), _unit(width, width, 3), _unit(width, width, 3))
+            for width, coarser in zip(widths, [*widths[1:], 0], strict=True)
+        )
+        self.head = nn.Conv2d(widths[0], 4, 3, padding=1)
+        nn.init.constant_(self.get_parameter("head.bias"), -4)
+
+    def _logits(self, pairs: Tensor, overlap: Tensor) -> Tensor:
+        """At half the frame's resolution."""
+        height, width = overlap.shape[1:]
+        frames = functional.pad(normalised(pairs), (0, -width % 16, 0, -height % 16))
+        residues = [self.pixels(torch.cat([frames, _residue(frames)], dim=1))]
+        for descend in self.descend:
+            residues.append(descend(residues[-1]))
+        stages = zip(self.backbone(frames), residues, self.project, self.compare, _STAGES, strict=True)
+        coarser: list[Tensor] = []
+        for features, residue, project, compare, (*_, reach) in reversed(list(stages)):
+            own = project(features)
+            other = _partner(own)
+            # The flow leaves some parts a little out of place.
+            nearby = functional.max_pool2d(other, 2 * reach + 1, 1, reach)
+            clues = [own, other, (own - other).abs(), (own - nearby).relu(), residue, *coarser]
+            found = compare(torch.cat(clues, dim=1))
+            coarser = [functional.interpolate(found, scale_factor=2)]
+        sides = functional.pixel_shuffle(self.head(found).float(), 2)
+        return sides[:, 0].unflatten(0, (-1, 2)).logsumexp(1, keepdim=True)
+
+    def _outputs(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
+        height, width = overlap.shape[1:]
+        half = self._logits(pairs, overlap)
+        logits = functional.interpolate(half, scale_factor=2, mode="bilinear")[
+            :, 0, :height, :width
+        ]
+        logits = logits.masked_fill(~overlap, -12)
+        return functional.avg_pool2d(logits[:, None], 6, 2).amax((1, 2, 3)), logits
+
+    def forward(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
+        """The verdict is the map's strongest spot, so it always has its evidence."""
+        peak, logits = self._outputs(pairs, overlap)
+        return peak, logits.sigmoid()
+
+    def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
+        (peak, logits), truth = self._outputs(pairs, overlap), masks.float()
+        area, found = truth.sum((1, 2)), logits.sigmoid()
+        # Each pair weighs about the same, whether a sticker differs or the whole vehicle.
+        errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+        dense = (errors.sum((1, 2)) / (area + 600)).mean()
+        dice = 1 - (2 * (found * truth).sum((1, 2)) + 20) / (found.sum((1, 2)) + area + 20)
+        verdict = functional.binary_cross_entropy_with_logits(peak, (area > 0).float())
+        return dense + dice.mean() + 0.5 * verdict
