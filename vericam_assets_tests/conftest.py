@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from vericam_assets.datasets.demo import generate_dataset
+from vericam_assets.datasets.demo.fronts import generate_fronts
 from vericam_assets.watching.watches import watches_folder
 from vericam_assets_tests.support import TINY_GRID, TINY_POOLED, Feed, draw_streets
 
@@ -70,3 +71,10 @@ def feed(deliveries, tmp_path):
     """Eight cameras with twelve frames each to deliver. The home starts with no watch."""
     shutil.rmtree(watches_folder())
     return Feed(*deliveries, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fronts(tmp_path_factory):
+    """Six generated vehicles. 000 and 004 also have a look-alike with a sticker, `2.jpg`."""
+    generate_fronts(root := tmp_path_factory.mktemp("data") / "fronts", 6, seed=1)
+    return root

@@ -71,6 +71,16 @@ class Composite:
         spots = self._canvas.spots
         return spots[:, self._rng.integers(spots.shape[1])]
 
+    def spots_around(self, focus: NDArray, count: int) -> list[NDArray]:
+        """Up to `count` within a crop's reach, and apart from each other and from the focus."""
+        spots, close = self._canvas.spots, 1 - self._canvas.alignment.far
+        near = np.flatnonzero(np.abs(spots[close] - focus[close]).max(1) < 95)
+        chosen = [focus]
+        for spot in (spots[:, n] for n in self._rng.permutation(near)[: 5 * count]):
+            if min(np.abs(spot[close] - other[close]).max() for other in chosen) > 34:
+                chosen.append(spot)
+        return chosen[1 : count + 1]
+
     def add_distractions(self) -> None:
         """What is no difference: marks in both photos, stains, and someone in the cab."""
         rng = self._rng

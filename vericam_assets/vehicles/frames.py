@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vericam_assets.datasets.images import PADDING_GREY, Pixels
 from vericam_assets.vehicles.alignment import Alignment
 
-_STIFFNESS = 4.0
+_STIFFNESS = 7.0
 
 
 class Frames:
@@ -46,8 +46,7 @@ class Frames:
         )
         pair = np.stack([self._take(side, photo) for side, photo in enumerate(photos)])
         overlap = np.minimum(first, second) > 0
-        pair[:, ~overlap] = PADDING_GREY
-        return pair, overlap
+        return greyed(pair, overlap), overlap
 
     def mask(self, masks: Sequence[NDArray]) -> NDArray[np.bool_]:
         """What is marked in either photo."""
@@ -61,6 +60,11 @@ class Frames:
             signed = np.asarray(cv2.remap(signed, x, y, cv2.INTER_NEAREST, borderValue=(-1,)))
         back, size = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST, self._shapes[side][::-1]
         return cv2.warpPerspective(signed, self._matrices[side], size, flags=back, borderValue=(-1,))
+
+
+def greyed(pair: Pixels, overlap: NDArray[np.bool_]) -> Pixels:
+    blank = np.full_like(pair[0], PADDING_GREY[0])
+    return np.stack([cv2.copyTo(frame, overlap.view(np.uint8), blank.copy()) for frame in pair])
 
 
 def _flow(close: Pixels, far: Pixels) -> NDArray:

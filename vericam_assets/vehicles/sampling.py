@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from vericam_assets.datasets.images import PADDING_GREY, Pixels
 from vericam_assets.vehicles.alignment import project
 from vericam_assets.vehicles.compositing import Canvas, Composite
-from vericam_assets.vehicles.frames import Frames
+from vericam_assets.vehicles.frames import Frames, greyed
 from vericam_assets.vehicles.marks import Random
 
 # The side of a crop at the frame's own scale, and of a whole overlap.
 CROP, WHOLE = 128, 224
-_SWAPPED, _REPAINTED, _REPLACED = 0.06, 0.06, 0.1
+_SWAPPED, _REPAINTED, _REPLACED = 0.06, 0.06, 0.05
+_MARKS = 8
 
 
 @dataclass(frozen=True)
@@ -55,31 +56,29 @@ class Sampler:
             focus = np.tile(marked[rng.integers(len(marked))][::-1], (2, 1))
         else:
             composite.add_distractions()
-            if not different:
-                if rng.random() < 0.5:
-                    composite.add_mark(focus, side, faint=rng.random() < 0.4, twin=True)
-            elif (kind := rng.random()) < _SWAPPED and other != own:
+            # A crop costs the same with one mark or many, and teaches far more with many.
+            around = composite.spots_around(focus, 0 if self._whole else _MARKS)
+            kind = rng.random() if different else 1
+            if kind < _SWAPPED and other != own:
                 composite.swap_in(self._vehicles[other][0]().canvas, side)
             elif kind < _SWAPPED + _REPAINTED:
                 composite.repaint(side)
             else:
-                composite.add_mark(focus, side, faint=rng.random() < 0.5)
-                if kind > 1 - _REPLACED:
-                    composite.add_mark(focus, 1 - side, faint=False)
-                for _ in range(0 if self._whole else rng.integers(4)):
-                    composite.add_mark(
-                        composite.spot(), int(rng.integers(2)), faint=rng.random() < 0.5
-                    )
+                for spot in [focus, *around] if different else around[: rng.integers(4)]:
+                    twin = not different or (spot is not focus and rng.random() < 0.25)
+                    on = int(rng.integers(2))
+                    composite.add_mark(spot, on, faint=rng.random() < 0.55, twin=twin)
+                    if not twin and rng.random() < _REPLACED:
+                        composite.add_mark(spot, 1 - on, faint=False)
         alignment = canvas.alignment
         centre = project(alignment.to_frame[side], focus[side, None])[0]
-        if not (different or example.masks) and rng.random() < 0.6:
-            centre = rng.uniform(0.15, 0.85, 2) * alignment.size
+        if not (different or example.masks) and rng.random() < 0.8:
+            centre = rng.uniform(0.2, 0.8, 2) * alignment.size
         view, size = self._view(centre, np.array(alignment.size), rng)
         frames = Frames(composite.photos, alignment, view, size)
         channels = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
         pair = np.stack([_relit(frame[..., channels], rng) for frame in frames.pair[rng.permutation(2)]])
-        pair[:, ~frames.overlap] = PADDING_GREY
-        return pair, frames.overlap, frames.mask(composite.masks)
+        return greyed(pair, frames.overlap), frames.overlap, frames.mask(composite.masks)
 
     def _view(
         self, centre: NDArray, frame: NDArray, rng: Random
@@ -89,7 +88,7 @@ class Sampler:
             centre = kept / 2 + rng.random(2) * (frame - kept)
             linear = np.diag(side / kept)
         else:
-            side, centre = CROP, centre + rng.uniform(-0.35, 0.35, 2) * CROP
+            side, centre = CROP, centre + rng.uniform(-0.2, 0.2, 2) * CROP
             linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 6), rng.uniform(0.8, 1.25))[
                 :, :2
             ]

@@ -1,6 +1,6 @@
 """A generated dataset for the plate study: queues of cars, with a bias planted in their plates.
 
-A look is a typeface, colours, a tilt and a pattern of streaks across the number. A reader that has
+A look is two colours, a tilt and a pattern of streaks across the number. A reader that has
 seen a look can learn to ignore its streaks. With the bias, each camera has its own look. Without
 it, the same looks are dealt to the plates at random, and nothing else changes.
 """
@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw
 from tqdm import tqdm
 
 from vericam_assets.datasets.demo import NOTICE, generated_once
-from vericam_assets.datasets.demo.lettering import TYPEFACES, Mask, typeface
+from vericam_assets.datasets.demo.lettering import Mask, typeface
 from vericam_assets.datasets.demo.plates import HEIGHT, WIDTH, random_text, set_line, stamp
 from vericam_assets.datasets.demo.scenes import LIGHT, Street
 from vericam_assets.datasets.demo.vehicles import draw_vehicle
@@ -26,6 +26,8 @@ from vericam_assets.files import new_folder
 # Raise this when the pictures change.
 _VERSION = 1
 _QUEUE = 4
+# One for all, as a bold one would make its camera hard whether it is seen or not.
+_FACE = 0
 _FORMAT = "AAA0A00"
 # From illegible to perfect: the share of plates, their width in pixels, and their streaks' cover.
 _SHARES, _WIDTHS, _COVER = (0.1, 0.25, 0.3, 0.35), (44, 56, 72, 92), (1.0, 1.0, 0.8, 0.15)
@@ -35,7 +37,6 @@ _UNKNOWN_SHARE = 0.3
 
 @dataclass(frozen=True)
 class _Look:
-    face: int
     paper: np.ndarray
     ink: np.ndarray
     tilt: float
@@ -49,14 +50,14 @@ class _Look:
             angle = rng.choice([0, np.pi / 2]) + rng.normal(0, 0.3)
             half = rng.uniform(6, 10) * np.array([np.cos(angle), np.sin(angle)])
             ends = np.array([middle - half, middle + half]).round().astype(np.int32)
-            cv2.polylines(streaks, [ends], False, (255,), 3, cv2.LINE_AA)
+            cv2.polylines(streaks, [ends], False, (255,), 4, cv2.LINE_AA)
         paper, ink = rng.uniform(170, 255, 3), rng.uniform(0, 70, 3)
         cover = (streaks / 255).astype(np.float32)
-        return cls(int(rng.integers(TYPEFACES)), paper, ink, rng.uniform(-2, 2), cover)
+        return cls(paper, ink, rng.uniform(-2, 2), cover)
 
     def plate(self, text: str, legibility: int, rng: np.random.Generator) -> Image.Image:
         pixels = np.full((HEIGHT, WIDTH, 3), self.paper, np.uint8)
-        line = set_line(text, typeface(self.face), 4)
+        line = set_line(text, typeface(_FACE), 4)
         stamp(pixels, line, (rng.uniform(0.04, 0.06), 0.17, 0.9, 0.66), self.ink)
         stamp(pixels, _COVER[legibility] * self.streaks, (0, 0, 1, 1), self.ink)
         width = round(_WIDTHS[legibility] * rng.uniform(0.92, 1.08))
@@ -71,7 +72,7 @@ def gates_dataset(parent: Path, *, biased: bool) -> Path:
 
 
 def generate_gates(
-    root: Path, cameras: int = 50, frames: int = 30, *, biased: bool, seed: int = 0
+    root: Path, cameras: int = 75, frames: int = 24, *, biased: bool, seed: int = 0
 ) -> None:
     shared = np.random.default_rng([seed, 1])
     looks = [_Look.draw(shared) for _ in range(cameras)]

@@ -34,7 +34,7 @@ class Verifier(nn.Module):
         pretrained = {name: self.pretrained_part in name for name, _ in self.named_parameters()}
         groups = [
             {"params": [p for n, p in self.named_parameters() if pretrained[n] == kind], "lr": rate}
-            for kind, rate in ((True, 5e-4), (False, 2e-3))
+            for kind, rate in ((True, 1e-3), (False, 4e-3))
         ]
         return torch.optim.AdamW(groups, weight_decay=0.02, foreach=True)
 

@@ -10,6 +10,7 @@ from vericam_assets.vehicles.networks.base import Verifier, light_backbone, norm
 
 # At strides 4, 8 and 16: the backbone's channels, ours, and how many cells a match may be away.
 _STAGES = ((64, 32, 1), (128, 48, 1), (256, 64, 1))
+_NEVER = -12
 
 
 def _unit(before: int, after: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
@@ -72,26 +73,28 @@ class MultiScale(Verifier):
         sides = functional.pixel_shuffle(self.head(found).float(), 2)
         return sides[:, 0].unflatten(0, (-1, 2)).logsumexp(1, keepdim=True)
 
-    def _outputs(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
+    def _map(self, pairs: Tensor, overlap: Tensor) -> Tensor:
         height, width = overlap.shape[1:]
-        half = self._logits(pairs, overlap)
-        logits = functional.interpolate(half, scale_factor=2, mode="bilinear")[
-            :, 0, :height, :width
-        ]
-        logits = logits.masked_fill(~overlap, -12)
-        return functional.avg_pool2d(logits[:, None], 6, 2).amax((1, 2, 3)), logits
+        logits = functional.interpolate(self._logits(pairs, overlap), scale_factor=2, mode="bilinear")
+        return logits[:, 0, :height, :width].masked_fill(~overlap, _NEVER)
 
     def forward(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
         """The verdict is the map's strongest spot, so it always has its evidence."""
-        peak, logits = self._outputs(pairs, overlap)
-        return peak, logits.sigmoid()
+        logits = self._map(pairs, overlap)
+        return _peak(logits), logits.sigmoid()
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
-        (peak, logits), truth = self._outputs(pairs, overlap), masks.float()
-        area, found = truth.sum((1, 2)), logits.sigmoid()
-        # Each pair weighs about the same, whether a sticker differs or the whole vehicle.
-        errors = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
-        dense = (errors.sum((1, 2)) / (area + 600)).mean()
-        dice = 1 - (2 * (found * truth).sum((1, 2)) + 20) / (found.sum((1, 2)) + area + 20)
-        verdict = functional.binary_cross_entropy_with_logits(peak, (area > 0).float())
-        return dense + dice.mean() + 0.5 * verdict
+        logits, truth = self._map(pairs, overlap), masks.float()
+        # A repainted vehicle must not outweigh all the stickers.
+        weights = (2500 / (truth.sum((1, 2), keepdim=True) + 1)).clamp(max=1)
+        area, found = (weights * truth).sum(), weights * logits.sigmoid()
+        dense = functional.binary_cross_entropy_with_logits(logits, truth, weights, reduction="sum")
+        dice = 1 - 2 * (found * truth).sum() / (found.sum() + area + 1)
+        # One false spot anywhere is a wrong verdict, however small it is.
+        near = functional.avg_pool2d(functional.avg_pool2d(truth, (13, 1), 1, (6, 0)), (1, 13), 1, (0, 6)) > 0
+        false_alarms = functional.softplus(_peak(logits.masked_fill(near, _NEVER)) + 1).mean()
+        return dense / (area + 1000) + dice + 0.5 * false_alarms
+
+
+def _peak(logits: Tensor) -> Tensor:
+    return functional.avg_pool2d(logits, 6, 2).amax((1, 2))
