@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy discovery watching ablation plates speed
+.PHONY: install demo test test-full lint accuracy discovery watching ablation plates vehicles speed
 
 install: $(INSTALLED)
 
@@ -41,6 +41,9 @@ ablation: install
 
 plates: install
 	$(BIN)/python -m benchmarks.plates "$(VERICAM_REAL_DATA)/plates" --out out/plates
+
+vehicles: install
+	$(BIN)/python -m benchmarks.vehicles "$(VERICAM_REAL_DATA)/vehicle-pairs" $(PARTS) --out out/vehicles
 
 speed: install
 	$(BIN)/python -m benchmarks.speed $(PARTS)

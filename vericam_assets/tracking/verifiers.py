@@ -83,11 +83,13 @@ def resolve_verifier(model: str | None, device: str) -> tuple[str, Path]:
         store = Store.current()
         (locks := home() / "locks").mkdir(exist_ok=True)
         with taking_turns(locks / "first-verifier.lock", "the first verifier's training"):
-            model = obvious_champion(store, VERIFIER, whole=True) or _train_first(store, device)
+            model = obvious_champion(store, VERIFIER, whole=True) or train_on_generated(
+                store, device
+            )
     return resolve(model, VERIFIER)
 
 
-def _train_first(store: Store, device: str) -> str:
+def train_on_generated(store: Store, device: str) -> str:
     log.warning(
         "No vehicle verifier is registered, so one is trained on generated vehicles now. That "
         "takes a few minutes, once. `vericam vehicles` trains a better one on your own photos."

@@ -7,13 +7,12 @@ screwed to, so it does not count.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import PADDING_GREY, Pixels
+from vericam_assets.datasets.images import Pixels
 from vericam_assets.files import content_digest
 from vericam_assets.vehicles.plates import find_plate
 
@@ -48,7 +47,12 @@ class Alignment:
     def from_record(cls, record: dict[str, list]) -> "Alignment":
         width, height = map(int, record["size"])
         matrices, anchors = (np.array(record[name]) for name in ("to_frame", "anchors"))
-        return cls(matrices.reshape(2, 3, 3), (width, height), anchors.reshape(2, -1, 2), int(record["far"][0]))
+        return cls(
+            matrices.reshape(2, 3, 3),
+            (width, height),
+            anchors.reshape(2, -1, 2),
+            int(record["far"][0]),
+        )
 
 
 def project(matrix: NDArray, points: NDArray) -> NDArray:
@@ -67,7 +71,9 @@ def align(first: Pixels, second: Pixels) -> Alignment | str:
     for _ in range(2):
         if matches.shape[1] < FEWEST_MATCHES:
             break
-        matrix, fitting = cv2.findHomography(matches[order[0]], matches[order[1]], cv2.USAC_MAGSAC, _RANSAC_PIXELS)
+        matrix, fitting = cv2.findHomography(
+            matches[order[0]], matches[order[1]], cv2.USAC_MAGSAC, _RANSAC_PIXELS
+        )
         if matrix is None or fitting.sum() < FEWEST_MATCHES:
             break
         inliers, matches = (np.compress(fitting.ravel() == flag, matches, 1) for flag in (1, 0))

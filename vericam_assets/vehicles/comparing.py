@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.vehicles.alignment import Alignment, align, project
+from vericam_assets.vehicles.alignment import Alignment, align
 from vericam_assets.vehicles.checkpoints import VerifierCard
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.networks.base import Verifier
@@ -57,7 +56,7 @@ def compare_photos(
     chosen = regions_in(saliency > min(0.5, saliency.max() / 2), least=1) if score >= 0.5 else []
     regions = []
     for area in chosen:
-        a, b = (_box(frames.sources[side][area], photos[side]) for side in (0, 1))
+        a, b = (_box(frames.points_in_photo(side, area), photos[side]) for side in (0, 1))
         regions.append(Region(a, b, round(float(saliency[area].max()), 3)))
     maps = [frames.in_photo(side, saliency) for side in (0, 1)]
     return Comparison(

@@ -16,8 +16,9 @@ from vericam_assets.vehicles.plates import find_plate
 
 # A mark's longer side, as a share of its photo's width.
 SMALLEST, LARGEST = 0.03, 0.12
-# A mark's colour is this far from the paint in brightness, as a share of the photo's white.
-_LEAST_CONTRAST = 0.3
+# A mark's colours are this far from the paint in brightness: a share of the photo's white, and so
+# many levels. Any less, and a faint one would be slighter than a stain.
+_LEAST_CONTRAST, _LEAST_LEVELS = 0.3, 60
 _FAINT_OPACITY = (0.35, 0.55)
 _LUMA = np.array([0.3, 0.59, 0.11])
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
@@ -29,7 +30,7 @@ class Canvas:
     def __init__(self, photos: Sequence[Pixels], alignment: Alignment) -> None:
         self.photos, self.alignment = photos, alignment
         self.whites = [
-            max(60.0, float(np.quantile(photo[::4, ::4].max(-1), 0.99))) for photo in photos
+            max(120.0, float(np.quantile(photo[::4, ::4].max(-1), 0.99))) for photo in photos
         ]
         anchors = alignment.anchors[0]
         plate = find_plate(photos[0])
@@ -103,7 +104,8 @@ class Composite:
         colours = rng.random((40, 3)) * rng.choice([0.3, 1, 1], (40, 1))
         colours[::4] = 0.8 + 0.2 * colours[::4]
         apart = np.abs(colours @ _LUMA - paint)
-        colours = colours[[np.argmax(apart >= min(_LEAST_CONTRAST, apart.max())), -1]]
+        least = max(_LEAST_CONTRAST, _LEAST_LEVELS / canvas.whites[side])
+        colours = colours[np.argsort(-np.minimum(apart, least), kind="stable")[:2]]
         opacity = rng.uniform(*_FAINT_OPACITY) if faint else 1
         box = _paint(photo, shape, corners, colours * canvas.whites[side], opacity, rng)
         if twin:

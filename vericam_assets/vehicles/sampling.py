@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import PADDING_GREY, Pixels
+from vericam_assets.datasets.images import Pixels
 from vericam_assets.vehicles.alignment import project
 from vericam_assets.vehicles.compositing import Canvas, Composite
 from vericam_assets.vehicles.frames import Frames, greyed
@@ -45,7 +45,7 @@ class Sampler:
 
     def _sample(self, rng: Random, *, different: bool) -> tuple[NDArray, ...]:
         own, other = rng.integers(len(self._vehicles), size=2).tolist()
-        example = self._vehicles[own][rng.integers(len(self._vehicles[own]))]()
+        example = self._vehicles[own][int(rng.integers(len(self._vehicles[own])))]()
         canvas, side = example.canvas, int(rng.integers(2))
         composite = Composite(canvas, "train", rng)
         focus = composite.spot()
@@ -77,7 +77,9 @@ class Sampler:
         view, size = self._view(centre, np.array(alignment.size), rng)
         frames = Frames(composite.photos, alignment, view, size)
         channels = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
-        pair = np.stack([_relit(frame[..., channels], rng) for frame in frames.pair[rng.permutation(2)]])
+        pair = np.stack(
+            [_relit(frame[..., channels], rng) for frame in frames.pair[rng.permutation(2)]]
+        )
         return greyed(pair, frames.overlap), frames.overlap, frames.mask(composite.masks)
 
     def _view(

@@ -63,7 +63,11 @@ def trial_photos(root: Path, row: Row) -> list[Pixels]:
 
 
 def trial_masks(row: Row) -> list[NDArray] | None:
-    return [_decoded(row[f"mask_{side}"], cv2.IMREAD_GRAYSCALE) for side in "ab"] if row["mask_a"] else None
+    return (
+        [_decoded(row[f"mask_{side}"], cv2.IMREAD_GRAYSCALE) for side in "ab"]
+        if row["mask_a"]
+        else None
+    )
 
 
 def _decoded(data: bytes, flag: int) -> Pixels:

@@ -48,10 +48,17 @@ def test_vehicles_weigh_the_same_and_no_alignment_is_never_right():
     results = results.with_columns(
         **dict.fromkeys(counts, 1),
         **{"trial": pl.lit("composited"), "contrast": pl.lit("none")},
-        **{"precision": line, "recall": line, "true_share": pl.col("mae"), "mean_saliency": pl.col("mae")},
+        **{
+            "precision": line,
+            "recall": line,
+            "true_share": pl.col("mae"),
+            "mean_saliency": pl.col("mae"),
+        },
     )
     scores = dict(score_trials(results)["metric", "value"].rows())
     shares = ("accuracy", "same_accepted", "different_accepted", "cannot_align")
     assert [scores[name] for name in shares] == pytest.approx([45, 50, 25, 50])
-    pearson = np.corrcoef(results.drop_nulls()["score", "mae"].vstack(results[:8]["score", "mae"]).to_numpy().T)
+    pearson = np.corrcoef(
+        results.drop_nulls()["score", "mae"].vstack(results[:8]["score", "mae"]).to_numpy().T
+    )
     assert scores["correlation"] == pytest.approx(100 * pearson[0, 1])

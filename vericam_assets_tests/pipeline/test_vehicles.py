@@ -11,7 +11,7 @@ from PIL import Image
 
 import vericam_assets
 from vericam_assets.tracking import verifiers
-from vericam_assets.vehicles import checkpoints, fitting, methods, trials
+from vericam_assets.vehicles import alignment, checkpoints, fitting, methods, trials
 from vericam_assets.vehicles.fitting import Fit
 from vericam_assets_tests.support import snapshot, vericam
 
@@ -50,7 +50,9 @@ def plain_model(tmp_path_factory):
     """Pixel differences, which are enough between a photo and its own copy."""
     path = tmp_path_factory.mktemp("model") / "plain.safetensors"
     card = checkpoints.VerifierCard(methods.PIXEL, "nothing", slope=10, offset=-12)
-    checkpoints.save_verifier(path, checkpoints.create_verifier(methods.PIXEL, download=False), card)
+    checkpoints.save_verifier(
+        path, checkpoints.create_verifier(methods.PIXEL, download=False), card
+    )
     return path
 
 
@@ -64,9 +66,11 @@ def test_every_method_sits_the_same_trials_on_test_vehicles(study):
     assert set(verdicts["vehicle"]) == {"vehicle-003", "vehicle-004"}
     assert set(verdicts["trial"]) == set(trials.TRIALS)
     assert set(verdicts["mark"].drop_nulls()) <= {"star", "heart", "chequer", "barcode", "crescent"}
-    assert set(verdicts.filter(trial="cloned plate")["verdict"]) == {"cannot_align"}
+    assert alignment.ONE_PATCH in verdicts.filter(trial="cloned plate")["reason"]
     for (method,), own in verdicts.filter(trial="composited").group_by("method"):
-        right = own["verdict"] == own["different"].replace_strict({True: "different", False: "same"})
+        right = own["verdict"] == own["different"].replace_strict(
+            {True: "different", False: "same"}
+        )
         reported = scores.filter(method=method, trial="composited", metric="accuracy")["value"]
         assert reported.item() == pytest.approx(100 * right.mean())
     assert table(study.out, "precision-recall").height == 4 * 256
@@ -81,27 +85,37 @@ def test_a_repeat_trains_nothing(study, tmp_path, monkeypatch):
     assert set(table(tmp_path, "metrics")["method"]) == {"default", "holistic"}
 
 
-def test_compare_trains_once_if_there_is_only_a_shortened_model(study, fronts, tmp_path, monkeypatch):
+def test_compare_trains_once_if_there_is_only_a_shortened_model(
+    study, fronts, tmp_path, monkeypatch
+):
     monkeypatch.setattr(verifiers, "fronts_dataset", lambda _: fronts)
     photos = [fronts / "vehicle-001" / f"{n}.jpg" for n in (0, 1)]
     printed = vericam("compare", *photos, "--out", tmp_path)
     assert "Trained a verifier on generated vehicles" in printed
     assert "promoted: a whole training goes before a shortened one" in printed
     result = json.loads((tmp_path / "result.json").read_text())
-    assert result["model"] == {"name": "models:/vericam-fronts-verifier/2", "trained_on": "4 generated vehicles"}
+    assert result["model"] == {
+        "name": "models:/vericam-fronts-verifier/2",
+        "trained_on": "4 generated vehicles",
+    }
     monkeypatch.setattr(Fit, "run", lambda *_: pytest.fail("trained again"))
     swapped = vericam_assets.compare(*photos[::-1])
     assert (swapped.verdict, swapped.score) == (result["verdict"], result["score"])
     assert "validation vehicles" in vericam("models")
     uri = result["model"]["name"]
-    assert "is a vehicle verifier, not a plate" in vericam("read", photos[0], "--model", uri, fails=True)
+    assert "is a vehicle verifier, not a plate" in vericam(
+        "read", photos[0], "--model", uri, fails=True
+    )
 
 
 def test_regions_are_in_each_upright_originals_coordinates(fronts, plain_model, tmp_path):
     photo = Image.open(fronts / "vehicle-001" / "0.jpg")
     photo.save(a := tmp_path / "a.png")
     marked = photo.copy()
-    marked.paste("yellow" if np.mean(photo.crop((220, 150, 260, 180))) < 100 else "navy", (220, 150, 260, 180))
+    marked.paste(
+        "yellow" if np.mean(photo.crop((220, 150, 260, 180))) < 100 else "navy",
+        (220, 150, 260, 180),
+    )
     exif = Image.Exif()
     exif[0x0112] = 6
     closer = marked.crop((40, 30, 380, 480)).resize((1020, 1350)).rotate(90, expand=True)
@@ -122,7 +136,9 @@ def test_regions_are_in_each_upright_originals_coordinates(fronts, plain_model, 
 def test_a_batch_gives_each_verdict_and_outlives_a_bad_file(fronts, plain_model, tmp_path):
     shutil.copy(fronts / "vehicle-001" / "0.jpg", tmp_path / "=car.jpg")
     Image.new("RGB", (300, 200)).save(tmp_path / "black.png")
-    (pairs := tmp_path / "pairs.csv").write_text("a,b\n=car.jpg,=car.jpg\n=car.jpg,black.png\nx.jpg,black.png")
+    (pairs := tmp_path / "pairs.csv").write_text(
+        "a,b\n=car.jpg,=car.jpg\n=car.jpg,black.png\nx.jpg,black.png"
+    )
     out = tmp_path / "out"
     (stale := out / "comparisons" / "00003" / "result.json").parent.mkdir(parents=True)
     stale.write_text("{}")

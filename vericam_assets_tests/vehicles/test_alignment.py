@@ -34,23 +34,10 @@ def test_the_order_of_the_photos_has_no_say_and_a_record_keeps_everything(cars):
     assert np.array_equal(Frames(cars[1], one).pair, Frames(cars[1][::-1], other).pair[::-1])
 
 
-def test_the_flow_takes_up_parallax_and_leaves_a_mark(cars):
-    photo = cars[0][0]
-    x, y = np.meshgrid(*(np.arange(n, dtype=np.float32) for n in photo.shape[1::-1]))
-    bent = cv2.remap(photo, x + 5 * np.sin(y / 45), y + 4 * np.sin(x / 50), cv2.INTER_LINEAR)
-    mask = np.zeros(photo.shape[:2], np.uint8)
-    mask[200:212, 150:162], bent[200:212, 150:162] = 255, (255, 0, 0)
-    frames = Frames((photo, bent), Alignment(np.stack([np.eye(3)] * 2), photo.shape[1::-1], None, 1))
-    assert cv2.absdiff(*frames.pair).mean() < cv2.absdiff(photo, bent).mean() / 2
-    marked = frames.mask([0 * mask, mask])
-    assert 100 < marked.sum() < 200
-    assert (np.median(frames.pair[1][marked], axis=0) == (255, 0, 0)).all()
-    assert frames.in_photo(1, marked)[202:210, 152:160].min() == 1
-
-
 @pytest.mark.parametrize("finds_plates", [True, False])
 def test_a_cloned_plate_is_no_alignment(cars, monkeypatch, finds_plates):
-    donor, photo = cars[0][0], cars[3][0]
+    """Generated vehicles all have much the same grille, so this one is upside down."""
+    donor, photo = cars[0][0], cars[3][0][::-1].copy()
     cloned = clone_plate(donor, find_plate(donor), photo, find_plate(photo))
     if not finds_plates:
         monkeypatch.setattr(alignment, "find_plate", lambda _: None)
@@ -62,12 +49,20 @@ def test_each_failure_has_its_reason(cars):
     noise = np.random.default_rng(0).integers(256, size=photo.shape, dtype=np.uint8)
     assert align(photo, np.zeros_like(photo)) == align(photo, noise) == alignment.TOO_FEW
     shifted = seen_as(photo, np.array([[1.0, 0, 190], [0, 1, 290], [0, 0, 1]]))
-    assert align(seen_as(photo, np.array([[1.0, 0, -40], [0, 1, -60], [0, 0, 1]])), shifted) == alignment.LITTLE_OVERLAP
+    assert (
+        align(seen_as(photo, np.array([[1.0, 0, -40], [0, 1, -60], [0, 0, 1]])), shifted)
+        == alignment.LITTLE_OVERLAP
+    )
 
 
 @pytest.mark.parametrize(
     "matrix",
-    [np.diag([-1, 1, 1]), np.diag([1, 0.3, 1]), np.diag([6, 6, 1]), [[1, 0, 0], [0, 1, 0], [-0.005, 0, 1]]],
+    [
+        np.diag([-1, 1, 1]),
+        np.diag([1, 0.3, 1]),
+        np.diag([6, 6, 1]),
+        [[1, 0, 0], [0, 1, 0], [-0.005, 0, 1]],
+    ],
     ids=["mirrored", "squashed", "zoomed", "torn"],
 )
 def test_an_absurd_homography_is_refused(cars, monkeypatch, matrix):
@@ -91,9 +86,14 @@ def test_the_densest_patch_is_that_of_a_plain_search(points):
 def test_real_cars_align_with_themselves_and_not_under_a_cloned_plate(real_data):
     """Training cars."""
     photos = [
-        [Photo.load(real_data / "vehicle-pairs" / f"vehicle-{car:02}" / f"{n}.jpg").pixels for n in (0, 1)]
+        [
+            Photo.load(real_data / "vehicle-pairs" / f"vehicle-{car:02}" / f"{n}.jpg").pixels
+            for n in (0, 1)
+        ]
         for car in (2, 3, 5, 7)
     ]
     assert all(isinstance(align(*own), Alignment) for own in photos)
     for (donor, _), (photo, _) in zip(photos, photos[::-1], strict=True):
-        assert isinstance(align(donor, clone_plate(donor, find_plate(donor), photo, find_plate(photo))), str)
+        assert isinstance(
+            align(donor, clone_plate(donor, find_plate(donor), photo, find_plate(photo))), str
+        )

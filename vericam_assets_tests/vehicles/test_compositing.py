@@ -5,14 +5,17 @@ import numpy as np
 import pytest
 
 from vericam_assets.vehicles import marks
-from vericam_assets.vehicles.compositing import Composite
+from vericam_assets.vehicles.alignment import align
+from vericam_assets.vehicles.compositing import Canvas, Composite
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.sampling import Example, Sampler
 from vericam_assets.vehicles.trials import composite_case
 
 
 def changes(composite, canvas):
-    return [cv2.absdiff(*both).max(-1) for both in zip(composite.photos, canvas.photos, strict=True)]
+    return [
+        cv2.absdiff(*both).max(-1) for both in zip(composite.photos, canvas.photos, strict=True)
+    ]
 
 
 def test_no_kind_of_mark_is_in_two_partitions():
@@ -39,7 +42,10 @@ def test_a_mark_changes_one_photo_within_its_rectangle(canvases, split):
 
 
 def test_a_twin_lands_on_the_same_place_in_both_photos_and_is_no_difference(canvases):
-    canvas, rng, overlaps = canvases[0], np.random.default_rng(0), []
+    """The second photo is a flat view of the first, so that the frame shows any slip."""
+    photo, rng, overlaps = canvases[0].photos[0], np.random.default_rng(0), []
+    photos = photo, cv2.warpAffine(photo, cv2.getRotationMatrix2D((150, 200), 8, 1.2), (400, 540))
+    canvas = Canvas(photos, align(*photos))
     frames = Frames(canvas.photos, canvas.alignment)
     for side in [0, 1] * 10:
         composite = Composite(canvas, "test", rng)
@@ -54,14 +60,18 @@ def test_a_twin_lands_on_the_same_place_in_both_photos_and_is_no_difference(canv
 def test_same_pairs_are_pasted_on_too(canvases):
     rng = np.random.default_rng(0)
     cases = [composite_case(canvases[0], "test", number, rng) for number in range(40)]
-    assert [cells["different"] for _, cells in cases] == [any(map(np.any, c.masks)) for c, _ in cases]
+    assert [cells["different"] for _, cells in cases] == [
+        any(map(np.any, c.masks)) for c, _ in cases
+    ]
     assert [cells.get("contrast") for _, cells in cases[:4]] == [None, "faint", None, "strong"]
     pasted = [max(map(np.max, changes(composite, canvases[0]))) > 40 for composite, _ in cases[::2]]
     assert np.mean(pasted) > 0.4
 
 
 @pytest.mark.parametrize(("whole", "side"), [(False, 128), (True, 224)])
-def test_a_batch_follows_from_its_step_and_uses_only_training_marks(canvases, monkeypatch, whole, side):
+def test_a_batch_follows_from_its_step_and_uses_only_training_marks(
+    canvases, monkeypatch, whole, side
+):
     monkeypatch.setattr(marks, "KINDS", {"train": marks.KINDS["train"]})
     sampler = Sampler([[lambda c=c: Example(c)] for c in canvases], whole=whole, seed=0)
     pairs, overlap, masks = sampler.batch(3, 24)

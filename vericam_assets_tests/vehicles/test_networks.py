@@ -14,7 +14,11 @@ from vericam_assets.vehicles.training import train_verifier
 def batch(step=0, size=2, side=64):
     """Noise, with a white square in one photo of every other pair."""
     generator = torch.Generator().manual_seed(step)
-    pairs = torch.randint(128, (size, 1, side, side, 3), generator=generator).byte().repeat(1, 2, 1, 1, 1)
+    pairs = (
+        torch.randint(128, (size, 1, side, side, 3), generator=generator)
+        .byte()
+        .repeat(1, 2, 1, 1, 1)
+    )
     masks = torch.zeros(size, side, side, dtype=torch.bool)
     for row in range(0, size, 2):
         x, y = torch.randint(side - 20, (2,), generator=generator)
@@ -56,7 +60,11 @@ def test_the_paper_network_has_the_papers_layers_and_its_loss(method, monkeypatc
     decoder = [m.weight.shape[:2] for m in network.decoder if isinstance(m, nn.ConvTranspose2d)]
     assert encoder[13:] == [(4096, 512), (4096, 4096)]
     assert decoder == [(1024, 512), *encoder[11:0:-1], (64, 64)]
-    assert (network.optimiser().defaults["lr"], network.rate(999, 0), network.rate(1000, 0)) == (0.01, 1, 0.1)
+    assert (network.optimiser().defaults["lr"], network.rate(999, 0), network.rate(1000, 0)) == (
+        0.01,
+        1,
+        0.1,
+    )
     masks = torch.tensor([[[True, False], [False, False]]])
     monkeypatch.setattr(network, "forward", lambda *_: (torch.zeros(1), torch.zeros(1, 2, 2)))
     weight = 4 if method == "paper-weighted" else 1
@@ -73,7 +81,9 @@ def test_the_default_network_answers_the_same_in_either_order():
     torch.testing.assert_close((one, found), (other, swapped))
 
 
-@pytest.mark.parametrize(("method", "steps"), [("default", 40), ("faster-rcnn", 60), ("holistic", 40)])
+@pytest.mark.parametrize(
+    ("method", "steps"), [("default", 40), ("faster-rcnn", 60), ("holistic", 40)]
+)
 def test_each_light_network_learns(tmp_path, method, steps):
     torch.manual_seed(0)
     network = create_verifier(method, download=False)
@@ -119,6 +129,8 @@ def test_a_baseline_trains_for_its_seconds_whatever_the_steps(tmp_path, monkeypa
         return loss(*inputs)
 
     monkeypatch.setattr(network, "loss", slow)
-    monkeypatch.setattr("vericam_assets.vehicles.training.time", type("", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(
+        "vericam_assets.vehicles.training.time", type("", (), {"monotonic": lambda: clock[0]})
+    )
     seconds, curves = train_verifier(network, Squares, tmp_path / "s", batch=2, steps=0, seconds=7)
     assert (seconds, curves["step"][-1]) == (8, 4)

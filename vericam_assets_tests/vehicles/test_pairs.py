@@ -39,7 +39,9 @@ def test_vehicles_that_share_a_picture_stay_together(read, tmp_path):
     put_image(tmp_path / "set" / "car7" / "1.png", 0)
     pairs, _ = read(PLAIN)
     assert set(pairs.filter(vehicle="car0")["a"]) == {"car0/0.png", "car7/0.png"}
-    splits = "vehicle,split\n" + "".join(f"car{n},{'train' if n < 5 else 'test'}\n" for n in range(10))
+    splits = "vehicle,split\n" + "".join(
+        f"car{n},{'train' if n < 5 else 'test'}\n" for n in range(10)
+    )
     with pytest.raises(VeriCamError, match="parts vehicles that share a photo: car0, car7"):
         read(PLAIN, splits)
     with pytest.raises(VeriCamError, match="gives no partition for car9"):
@@ -50,7 +52,8 @@ def test_vehicles_that_share_a_picture_stay_together(read, tmp_path):
     "table",
     [
         "a,b,boxes_b\ncar0/0.png,car0/1.png,100 200 400 100; 0 0 8 8",
-        '\ufeffB;A;Label;Boxes_B\r\ncar0\\1.png;./CAR0/0.png;Different;"[100, 200, 400.0, 100];(0,0,8,8);"',
+        "\ufeffB;A;Label;Boxes_B\r\n"
+        'car0\\1.png;./CAR0/0.png;Different;"[100, 200, 400.0, 100];(0,0,8,8);"',
     ],
 )
 def test_rectangles_are_in_the_originals_pixels(read, tmp_path, table):

@@ -67,7 +67,7 @@ def _sticker(photo: NDArray, rng: Random) -> str:
 
 def _clouds(rng: Random, coarsest: int, roughness: float = 0.6) -> NDArray:
     """Noise at many scales, with a deviation of 1."""
-    field = rng.standard_normal((coarsest, coarsest), np.float32)
+    field: NDArray = rng.standard_normal((coarsest, coarsest), np.float32)
     for octave in range(1, int(np.log2(_WIDTH / 2 / coarsest)) + 1):
         field = cv2.pyrUp(field)
         field += roughness**octave * rng.standard_normal(field.shape, np.float32)
@@ -85,7 +85,7 @@ def _place(rng: Random) -> tuple[NDArray, NDArray]:
     ground[:horizon] = leaves[:horizon]
     for _ in range(rng.integers(3)):
         ends = rng.integers((0, 300), (_WIDTH, _HEIGHT), (2, 2)).tolist()
-        cv2.line(ground, *ends, (215, 215, 205), int(rng.integers(5, 24)))
+        cv2.line(ground, ends[0], ends[1], (215, 215, 205), int(rng.integers(5, 24)))
     for _ in range(rng.choice([0, 4, 25])):
         litter = (
             rng.uniform(0, (_WIDTH, _HEIGHT)).tolist(),
@@ -188,9 +188,9 @@ class _Front:
                     else np.full(3, rng.uniform(20, 255))
                 )
                 self._part(facet, tint, 220, 140)
-        for size, colour in ((24, chrome + 15), (18, black), (15, chrome + 15)):
-            angles = np.linspace(-np.pi / 2, np.pi / 2, 12 if size > 15 else 5)
-            radii = size * (rng.uniform(0.2, 1.1, 5) if size == 15 else 1)
+        for radius, colour in ((24, chrome + 15), (18, black), (15, chrome + 15)):
+            angles = np.linspace(-np.pi / 2, np.pi / 2, 12 if radius > 15 else 5)
+            radii = radius * (rng.uniform(0.2, 1.1, 5) if radius == 15 else 1)
             self._part(
                 np.array([1.2 * radii * np.cos(angles), top + 25 + radii * np.sin(angles)]).T,
                 colour,
@@ -254,7 +254,7 @@ class _Front:
         glints = (3 * (_clouds(rng, 20, 0.8) - rng.uniform(2, 4))).clip(0, 1)
         body += (shine * np.maximum(sky, glints))[..., None] * (255 - body)
         shadow = 1 - rng.uniform(0.3, 0.8) * cv2.blur(
-            np.roll(there, rng.integers(20, 110), axis=0), (rng.integers(5, 70),) * 2
+            np.roll(there, rng.integers(20, 110), axis=0), (int(rng.integers(5, 70)),) * 2
         )
         scene = cv2.blendLinear(body, ground * shadow[..., None], there, 1 - there)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vericam_assets.errors import VeriCamError
 
+LIGHT_BACKBONE = "resnet18.a1_in1k"
 MEAN, DEVIATION = torch.tensor([123.7, 116.3, 103.5]), torch.tensor([58.4, 57.1, 57.4])
 
 
@@ -34,7 +35,7 @@ class Verifier(nn.Module):
         pretrained = {name: self.pretrained_part in name for name, _ in self.named_parameters()}
         groups = [
             {"params": [p for n, p in self.named_parameters() if pretrained[n] == kind], "lr": rate}
-            for kind, rate in ((True, 1e-3), (False, 4e-3))
+            for kind, rate in ((True, 5e-4), (False, 2e-3))
         ]
         return torch.optim.AdamW(groups, weight_decay=0.02, foreach=True)
 
@@ -61,13 +62,4 @@ def backbone(
         )
     except (OSError, RuntimeError) as error:
         raise VeriCamError(f"Cannot get the weights of {name}: {error}") from error
-    return network
-
-
-def light_backbone(*, download: bool, stages: Iterable[int], channels: int = 3) -> nn.Module:
-    """ResNet-18 with one block a stage, which learns more in a CPU's time than with two."""
-    network = backbone("resnet18.a1_in1k", download=download, stages=stages, channels=channels)
-    for stage in network.children():
-        if isinstance(stage, nn.Sequential):
-            del stage[1:]
     return network

@@ -12,7 +12,14 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
 
-from vericam_assets.vehicles.networks.base import DEVIATION, MEAN, Verifier, light_backbone, normalised
+from vericam_assets.vehicles.networks.base import (
+    DEVIATION,
+    LIGHT_BACKBONE,
+    MEAN,
+    Verifier,
+    backbone,
+    normalised,
+)
 
 
 class PixelDifference(Verifier):
@@ -36,7 +43,7 @@ class Holistic(Verifier):
 
     def __init__(self, *, download: bool) -> None:
         super().__init__()
-        self.backbone = light_backbone(download=download, stages=(4,))
+        self.backbone = backbone(LIGHT_BACKBONE, download=download, stages=(4,))
         self.regression = nn.Sequential(nn.BatchNorm1d(512), nn.Linear(512, 1))
 
     def forward(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +63,7 @@ class _Pyramid(nn.Module):
 
     def __init__(self, *, download: bool) -> None:
         super().__init__()
-        self.stages = light_backbone(download=download, stages=(1, 2, 3), channels=6)
+        self.stages = backbone(LIGHT_BACKBONE, download=download, stages=(1, 2, 3), channels=6)
         self.merge = FeaturePyramidNetwork([64, 128, 256], self.out_channels)
 
     def forward(self, frames: Tensor) -> Tensor:

@@ -1,0 +1,93 @@
+"""The verifiers on real cars, with the model that a new user gets and the paper's network.
+
+Prints the tables of docs/results.md. Finished stages are reused.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import polars as pl
+
+from benchmarks.measuring import row, table
+from vericam_assets.datasets.pairs import pair_file
+from vericam_assets.evaluation.vehicles import judge_trials, score_trials
+from vericam_assets.pipeline.pair_sets import PairSet
+from vericam_assets.pipeline.storage import current_result
+from vericam_assets.tracking.choosing import resolve
+from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.verifiers import train_on_generated
+from vericam_assets.tracking.versions import VERIFIER, list_versions
+from vericam_assets.vehicles import methods, trials
+from vericam_assets.vehicles.checkpoints import load_verifier
+
+PARTS = ("real", "generated", "paper")
+PAPER_STEPS = 30
+# The data's own split, by the number of the car.
+_CARS = {"train": range(48), "val": range(48, 58), "test": range(58, 78)}
+_COLUMNS = {
+    "Accuracy": (trials.COMPOSITED, "accuracy"),
+    "AP": (trials.COMPOSITED, "ap"),
+    "Marked accepted": (trials.COMPOSITED, "different_accepted"),
+    "Correlation": (trials.COMPOSITED, "correlation"),
+    "Same accepted": (trials.LISTED, "same_accepted"),
+    **{trial.capitalize(): (trial, "different_accepted") for trial in trials.TRIALS[2:]},
+}
+
+
+def study(pairs: Path, splits: Path, out: Path, *options: object) -> pl.DataFrame:
+    arguments = ["vehicles", pairs, "--splits", splits, "--out", out, *options]
+    command = [sys.executable, "-m", "vericam_assets.cli", *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+    return pl.read_parquet(out / "vehicles" / "metrics.parquet")
+
+
+def generated_model(pairs: Path, splits: Path) -> pl.DataFrame:
+    store = Store.current()
+    made = [
+        v.uri
+        for v in list_versions(store)
+        if v.kind == VERIFIER and v.tags["generated"] == "true" and v.tags["shortened"] == "false"
+    ]
+    _, checkpoint = resolve(made[-1] if made else train_on_generated(store, "auto"), VERIFIER)
+    key = PairSet(str(pairs), str(splits)).register().key
+    cases = current_result("vehicle_trials", key).table("vehicle_trials")
+    scores = score_trials(judge_trials(pairs.parent, cases, *load_verifier(checkpoint)))
+    return scores.with_columns(method=pl.lit("default, on generated vehicles"))
+
+
+def print_rows(scores: pl.DataFrame) -> None:
+    for (method,), own in scores.group_by("method", maintain_order=True):
+        cells = (
+            own.filter(trial=trial, metric=metric)["value"] for trial, metric in _COLUMNS.values()
+        )
+        row(method, *(cell[0] if len(cell) else "-" for cell in cells))
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--out", required=True, type=click.Path(path_type=Path))
+def main(data: Path, parts: tuple[str, ...], out: Path) -> None:
+    """`generated` sits the trials that `real` makes."""
+    out.mkdir(parents=True, exist_ok=True)
+    rows = [f"vehicle-{number:02},{split}\n" for split in _CARS for number in _CARS[split]]
+    (splits := out / "splits.csv").write_text("vehicle,split\n" + "".join(rows))
+    pairs, parts = pair_file(data), parts or PARTS
+    table("Method", *_COLUMNS)
+    if "real" in parts:
+        print_rows(study(pairs, splits, out / "real"))
+    if "generated" in parts:
+        print_rows(generated_model(pairs, splits))
+    if "paper" in parts:
+        options = "--max-steps", PAPER_STEPS, *(f"--against={name}" for name in methods.PAPER)
+        print_rows(
+            study(pairs, splits, out / "paper", *options).filter(
+                pl.col("method").is_in(methods.PAPER)
+            )
+        )
+
+
+if __name__ == "__main__":
+    main()
