@@ -6,7 +6,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from vericam_assets_tests.support import vericam, wait_for
+from vericam_assets_tests.support import TINY_READER, put_image, vericam, wait_for
 
 pytestmark = pytest.mark.system
 LOCATION = "locations/vericam_assets.definitions"
@@ -87,6 +87,21 @@ def test_discovery_materialises_from_the_ui(page, servers, streets, fresh_home):
     gallery.get_by_text("Cameras, largest first").wait_for()
     split = open_report(page, servers, "fair_split", fresh_home)
     split.get_by_text("Estimated leak into test").wait_for()
+
+
+def test_the_plate_study_materialises_from_the_ui(page, servers, tmp_path, fresh_home):
+    """Without cameras, so that most readers have nothing to do."""
+    for n in range(30):
+        put_image(tmp_path / "crops" / f"{n}.png", n)
+    rows = [f"{n}.png,AB{n}" for n in range(30)]
+    (tmp_path / "crops" / "labels.csv").write_text("\n".join(["image,text", *rows]))
+    (reader := tmp_path / "tiny.toml").write_text(TINY_READER)
+    settings = {"dataset": str(tmp_path / "crops"), "reader": str(reader)}
+    launch_job(page, servers, "add_plate_study", "register_plate_study", settings)
+    materialise_group(page, servers, "plates")
+    report = open_report(page, servers, "plate_report", fresh_home)
+    for start in ("scratch", "pretrained"):
+        report.get_by_role("heading", name=f"By-text, {start}").wait_for()
 
 
 def test_a_watch_is_added_from_the_ui_and_kept_current(page, servers, feed):

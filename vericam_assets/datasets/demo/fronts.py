@@ -69,8 +69,8 @@ def _clouds(rng: Random, coarsest: int, roughness: float = 0.6) -> NDArray:
     """Noise at many scales, with a deviation of 1."""
     field: NDArray = rng.standard_normal((coarsest, coarsest), np.float32)
     for octave in range(1, int(np.log2(_WIDTH / 2 / coarsest)) + 1):
-        field = cv2.pyrUp(field)
-        field += roughness**octave * rng.standard_normal(field.shape, np.float32)
+        finer = cv2.pyrUp(field)
+        field = finer + roughness**octave * rng.standard_normal(finer.shape, np.float32)
     return cv2.resize(field / field.std(), (_WIDTH, _HEIGHT), interpolation=cv2.INTER_CUBIC)
 
 
