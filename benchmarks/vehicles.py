@@ -32,7 +32,7 @@ _COLUMNS = {
     "Marked accepted": (trials.COMPOSITED, "different_accepted"),
     "Correlation": (trials.COMPOSITED, "correlation"),
     "Same accepted": (trials.LISTED, "same_accepted"),
-    **{trial.capitalize(): (trial, "different_accepted") for trial in trials.TRIALS[2:]},
+    **{trial.capitalize(): (trial, "different_accepted") for trial in trials.IMPOSTORS},
 }
 
 

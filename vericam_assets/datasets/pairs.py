@@ -55,7 +55,7 @@ def pair_paths(path: Path) -> list[tuple[str, ...]]:
 def read_pairs(path: Path) -> pl.DataFrame:
     rows: dict[tuple[str, ...], tuple] = {}
     for where, names, cells in _rows(path):
-        boxes = [_boxes(cells.get(f"boxes_{side}", ""), where) for side in "ab"]
+        boxes = [_boxes(cell, where) for cell in _box_cells(cells, path)]
         label = cells.get("label", "").lower() or ("different" if any(boxes) else "")
         if label not in _LABELS or (not label and "label" in cells):
             raise VeriCamError(f"{where}: the label is same or different, not {cells['label']!r}.")
@@ -65,6 +65,17 @@ def read_pairs(path: Path) -> pl.DataFrame:
         if rows.setdefault(names, pair) != pair:
             raise VeriCamError(f"{where}: the pair is listed again, with something else.")
     return pl.DataFrame(list(rows.values()), _SCHEMA, orient="row")
+
+
+def _box_cells(cells: dict[str, str], path: Path) -> list[str]:
+    """Rectangles under a name that went unread would turn a different pair into a same one."""
+    sides: dict[str, list[str]] = {"a": [], "b": []}
+    for name, cell in cells.items():
+        if known := re.fullmatch(r"box(?:es)?[ _-]?([ab])", name):
+            sides[known[1]].append(cell)
+        elif re.match(r"(b|bounding.?)?box|rect", name):
+            raise VeriCamError(f"{path}: name the column {name!r} boxes_a or boxes_b.")
+    return [";".join(side) for side in sides.values()]
 
 
 def _boxes(cell: str, where: str) -> list[float]:
@@ -113,12 +124,14 @@ def split_vehicles(pairs: pl.DataFrame, given: Path | None, seed: int) -> pl.Dat
             {name: _FIFTHS[n % 5] for n, name in enumerate(order)}
         )
         return pairs.with_columns(split=split)
-    parts: dict[str | None, str] = {}
+    parts: dict[str, str] = {}
     for row in read_table(given, ("vehicle", "split")):
         where, part = f"{given}, line {row.line}", SPLIT_SPELLINGS.get(row.cells["split"].lower())
         if part is None:
             raise VeriCamError(f"{where}: {row.cells['split']!r} is not train, val or test.")
-        if parts.setdefault(vehicle := camera_id(row.cells["vehicle"], where), part) != part:
+        if (vehicle := camera_id(row.cells["vehicle"], where)) is None:
+            raise VeriCamError(f"{where}: the vehicle has no name.")
+        if parts.setdefault(vehicle, part) != part:
             raise VeriCamError(f"{where}: {vehicle} is in two partitions.")
     if missing := sorted(set(pairs["named"]) - parts.keys()):
         raise VeriCamError(f"{given} gives no partition for {some(missing)}.")

@@ -45,7 +45,10 @@ def save_training(
     tensors |= {f"best/{name}": value for name, value in best.items()}
     state = optimiser.state_dict()
     for index, moments in state["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in moments.items()}
+        # Muon also notes how it treats each parameter, which it works out again.
+        tensors |= {
+            f"{index}/{n}": value for n, value in moments.items() if isinstance(value, Tensor)
+        }
     record = {
         "progress": progress,
         "param_groups": state["param_groups"],

@@ -15,8 +15,8 @@ from vericam_assets.vehicles.alignment import Alignment
 from vericam_assets.vehicles.checkpoints import VerifierCard
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.networks.base import Verifier
-from vericam_assets.vehicles.trials import COMPOSITED, TRIALS, trial_masks, trial_photos
-from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME, look
+from vericam_assets.vehicles.trials import COMPOSITED, IMPOSTORS, TRIALS, trial_masks, trial_photos
+from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME, judge
 
 CONTRASTS = ("strong", "faint")
 _COUNTS = ("regions", "regions_right", "true_regions", "true_regions_found")
@@ -39,10 +39,9 @@ def judge_trials(
             rows.append({"verdict": CANNOT_ALIGN})
             continue
         frames = Frames(trial_photos(root, row), Alignment.from_record(row))
-        raw, saliency = look(network, frames)
-        score, masks = card.score(raw), trial_masks(row)
+        (verdict, score, saliency), masks = judge(network, card, frames), trial_masks(row)
         figures = map_scores(saliency, frames.mask(masks), frames.overlap) if masks else {}
-        rows.append({"verdict": DIFFERENT if score >= 0.5 else SAME, "score": score, **figures})
+        rows.append({"verdict": verdict, "score": score, **figures})
     known = trials.select("trial", "vehicle", "a", "b", "different", "mark", "contrast", "reason")
     return known.hstack(pl.DataFrame(rows, _SCHEMA))
 
@@ -107,7 +106,8 @@ def score_trials(results: pl.DataFrame) -> pl.DataFrame:
         )
         for trial, part in parts.items()
         for metric, found in _figures(part)
-        if found is not None
+        # An impostor that cannot be aligned is turned away, which is no mistake.
+        if found is not None and not (trial in IMPOSTORS and metric == "accuracy")
     ]
     figures = dict.fromkeys(("value", "low", "high"), pl.Float64)
     return pl.DataFrame(

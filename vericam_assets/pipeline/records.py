@@ -20,10 +20,8 @@ def save_record(key: str, settings: Mapping[str, Any]) -> None:
     write_record(partition_folder(key) / SETTINGS, _FORMAT, settings)
 
 
-def load_record(key: str, adding_job: str = "matching add_") -> dict[str, Any]:
+def load_record(key: str, adding_job: str | None = None) -> dict[str, Any]:
     if not (path := partition_folder(key) / SETTINGS).is_file():
-        raise VeriCamError(
-            f"The partition {key!r} has no settings in {home()}. Add partitions with the "
-            f"{adding_job} job."
-        )
+        advice = f" Add partitions with the {adding_job} job." if adding_job else ""
+        raise VeriCamError(f"The partition {key!r} has no settings in {home()}.{advice}")
     return read_record(path, _FORMAT)

@@ -35,13 +35,12 @@ def figure_of(found: Comparison) -> Figure:
     panels = figure.subplots(1, 2, width_ratios=aspects)
     for side, (panel, photo) in enumerate(zip(panels, found.photos, strict=True)):
         pixels = photo.pixels / 255
-        if found.maps:
+        if found.score is not None:
             heat = found.maps[side][..., None]
             # Faint enough to leave the mark itself readable.
             tint = colormaps["autumn_r"](heat[..., 0].clip(0))[..., :3]
-            pixels = np.where(
-                heat < 0, 0.45 * pixels, pixels + 0.4 * heat.clip(0) ** 0.5 * (tint - pixels)
-            )
+            opacity = 0.4 * min(1, 2 * found.score) * heat
+            pixels = np.where(heat < 0, 0.45 * pixels, pixels + opacity * (tint - pixels))
         panel.imshow(pixels, extent=(0, photo.size[0], photo.size[1], 0))
         for number, region in enumerate(found.regions, 1):
             left, top, across, down = (region.a, region.b)[side]

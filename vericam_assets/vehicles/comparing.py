@@ -11,7 +11,7 @@ from vericam_assets.vehicles.checkpoints import VerifierCard
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.networks.base import Verifier
 from vericam_assets.vehicles.photos import Photo
-from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME, look, regions_in
+from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, judge, regions_in
 
 Box = tuple[int, int, int, int]
 
@@ -50,17 +50,16 @@ def compare_photos(
     pixels = [photo.pixels for photo in photos]
     if isinstance(found := found or align(*pixels), str):
         return Comparison(CANNOT_ALIGN, None, found, [], (0, 0), model, card.trained_on, photos, [])
-    raw, saliency = look(network, frames := Frames(pixels, found))
-    score = card.score(raw)
+    verdict, score, saliency = judge(network, card, frames := Frames(pixels, found))
     # A verdict of `different` always shows its strongest evidence, however weak.
-    chosen = regions_in(saliency > min(0.5, saliency.max() / 2), least=1) if score >= 0.5 else []
+    chosen = regions_in(saliency > min(0.5, saliency.max() / 2), 1) if verdict == DIFFERENT else []
     regions = []
     for area in chosen:
         a, b = (_box(frames.points_in_photo(side, area), photos[side]) for side in (0, 1))
         regions.append(Region(a, b, round(float(saliency[area].max()), 3)))
     maps = [frames.in_photo(side, saliency) for side in (0, 1)]
     return Comparison(
-        DIFFERENT if score >= 0.5 else SAME,
+        verdict,
         round(score, 4),
         None,
         sorted(regions, key=lambda region: -region.strength),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vericam_assets.datasets.images import Pixels
 from vericam_assets.vehicles.alignment import Alignment, project
-from vericam_assets.vehicles.marks import Random, draw_shape
+from vericam_assets.vehicles.marks import Random, draw_scrap, draw_shape
 from vericam_assets.vehicles.plates import find_plate
 
 # A mark's longer side, as a share of its photo's width.
@@ -20,6 +20,7 @@ SMALLEST, LARGEST = 0.03, 0.12
 # many levels. Any less, and a faint one would be slighter than a stain.
 _LEAST_CONTRAST, _LEAST_LEVELS = 0.3, 60
 _FAINT_OPACITY = (0.35, 0.55)
+_LITTER = np.array([(0.85, 0.7, 0.25), (0.65, 0.42, 0.2), (0.45, 0.55, 0.25), (0.9, 0.9, 0.85)])
 _LUMA = np.array([0.3, 0.59, 0.11])
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
@@ -49,6 +50,8 @@ class Canvas:
         if plate is not None:
             usable &= [cv2.pointPolygonTest(plate, spot, True) < -6 for spot in spots.tolist()]
         self.spots = both[:, usable] if usable.any() else alignment.anchors
+        # In the first photo, everything below this row is surely the ground.
+        self.ground = lowest + 0.3 * photos[0].shape[1]
 
     def with_itself(self) -> "Canvas":
         """The first photo twice."""
@@ -76,11 +79,13 @@ class Composite:
         """Up to `count` within a crop's reach, and apart from each other and from the focus."""
         spots, close = self._canvas.spots, 1 - self._canvas.alignment.far
         near = np.flatnonzero(np.abs(spots[close] - focus[close]).max(1) < 95)
-        chosen = [focus]
-        for spot in (spots[:, n] for n in self._rng.permutation(near)[: 5 * count]):
-            if min(np.abs(spot[close] - other[close]).max() for other in chosen) > 34:
-                chosen.append(spot)
-        return chosen[1 : count + 1]
+        left, chosen = spots[:, self._rng.permutation(near)], [focus]
+        while len(chosen) <= count:
+            left = left[:, np.abs(left[close] - chosen[-1][close]).max(1) > 34]
+            if not left.size:
+                break
+            chosen.append(left[:, 0])
+        return chosen[1:]
 
     def add_distractions(self) -> None:
         """What is no difference: marks in both photos, stains, and someone in the cab."""
@@ -88,15 +93,17 @@ class Composite:
         for _ in range(rng.choice([0, 0, 1, 2])):
             self.add_mark(self.spot(), int(rng.integers(2)), faint=rng.random() < 0.4, twin=True)
         for _ in range(rng.integers(3)):
-            self._add_stain(int(rng.integers(2)))
+            self.add_stain(self.spot(), int(rng.integers(2)))
         if rng.random() < 0.25:
-            self._add_person(int(rng.integers(2)))
+            self.add_person(int(rng.integers(2)))
 
-    def add_mark(self, spot: NDArray, side: int, *, faint: bool, twin: bool = False) -> str:
+    def add_mark(
+        self, spot: NDArray, side: int, *, faint: bool, twin: bool = False, largest: float = LARGEST
+    ) -> str:
         """Returns its kind. A `twin` goes into both photos, and so is no difference."""
         rng, canvas, photo = self._rng, self._canvas, self.photos[side]
         kind, shape = draw_shape(self._split, rng)
-        length = rng.uniform(SMALLEST, LARGEST) * photo.shape[1]
+        length = rng.uniform(SMALLEST, largest) * photo.shape[1]
         sides = length * np.array([1, rng.uniform(0.5, 1)])[:: 1 if rng.random() < 0.75 else -1]
         turn = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 10), 1)[:, :2]
         corners = spot[side] + (_SQUARE * sides) @ turn
@@ -123,12 +130,12 @@ class Composite:
             self.masks[side][box] = 255
         return kind
 
-    def _add_stain(self, side: int) -> None:
+    def add_stain(self, spot: NDArray, side: int) -> None:
         rng = self._rng
         cover = cv2.resize(rng.random(rng.integers(3, 9, 2)), (32, 32)) * np.outer(
             *[np.hanning(32)] * 2
         )
-        corners = self.spot()[side] + _SQUARE * rng.uniform(20, 80, 2)
+        corners = spot[side] + _SQUARE * rng.uniform(20, 80, 2)
         dirt = (
             np.array([[0.42, 0.36, 0.27]] * 2) * self._canvas.whites[side] * rng.uniform(0.5, 1.4)
         )
@@ -141,14 +148,33 @@ class Composite:
             rng,
         )
 
-    def _add_person(self, side: int) -> None:
-        """A head and shoulders, dim as behind glass, above the highest match."""
+    def add_litter(self) -> NDArray | None:
+        """Leaves and scraps on the ground, in either photo. Returns where, if there is ground."""
+        rng, canvas = self._rng, self._canvas
+        height, width = self.photos[0].shape[:2]
+        if canvas.ground > height - 30:
+            return None
+        middle = rng.uniform((0.1 * width, canvas.ground), (0.9 * width, height - 20))
+        places = np.maximum(
+            middle + rng.uniform(-60, 60, (rng.integers(2, 9), 2)), (0, canvas.ground)
+        )
+        for spot in np.stack([places, project(canvas.across(0), places)], axis=1):
+            side, length = int(rng.integers(2)), rng.uniform(7, 28)
+            turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), length)[:, :2]
+            corners = spot[side] + (_SQUARE * (1, rng.uniform(0.3, 0.8))) @ turn
+            colours = rng.choice(_LITTER) * rng.uniform(0.5, 1.1, (2, 1)) * canvas.whites[side]
+            _paint(self.photos[side], draw_scrap(rng), corners, colours, rng.uniform(0.6, 1), rng)
+        return np.stack([middle, project(canvas.across(0), middle[None])[0]])
+
+    def add_person(self, side: int, spot: NDArray | None = None) -> None:
+        """A head and shoulders, dim as behind glass. By default it is above the highest match."""
         rng, photo = self._rng, self.photos[side]
         figure = np.zeros((64, 64, 2), np.float32)
         cv2.ellipse(figure, (32, 62), (28, 26), 0, 0, 360, (1, 0), -1)
         cv2.ellipse(figure, (32, 22), (12, 16), 0, 0, 360, (1, 1), -1)
         size, top = rng.uniform(0.12, 0.2) * photo.shape[1], self._canvas.spots[side, :, 1].min()
-        centre = (rng.uniform(0.25, 0.75) * photo.shape[1], max(top - size / 2, size / 3))
+        above = (rng.uniform(0.25, 0.75) * photo.shape[1], max(top - size / 2, size / 3))
+        centre = above if spot is None else spot[side]
         colours = np.array([0.3 * rng.random(3), rng.uniform(0.3, 0.7) * np.array([1, 0.78, 0.65])])
         soft, white = cv2.GaussianBlur(figure, (0, 0), 1.5), self._canvas.whites[side]
         _paint(photo, soft, centre + size * _SQUARE, colours * white, rng.uniform(0.3, 0.6), rng)

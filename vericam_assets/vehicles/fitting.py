@@ -73,6 +73,8 @@ class Fit:
         seconds, curves = 0.0, dict[str, list[float]]()
         if self.method != methods.PIXEL:
             log.info("Training %s on %s vehicles.", self.method, f"{len(train):,}")
+            if self.method in methods.PAPER and network.device.type == "cpu" and not self.max_steps:
+                log.warning("Without a GPU this takes hours. `--max-steps` shortens it.")
             sampler = Sampler(train, whole=network.whole, seed=self.seed)
             seconds, curves = train_verifier(
                 network,

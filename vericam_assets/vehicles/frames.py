@@ -29,9 +29,13 @@ class Frames:
         both = zip(images, self._matrices, strict=True)
         return np.stack([cv2.warpPerspective(image, matrix, self._size) for image, matrix in both])
 
-    def mask(self, masks: Sequence[NDArray]) -> NDArray[np.bool_]:
-        """What is marked in either photo."""
-        return self.overlap & (self._warp(masks).max(0) > 127)
+    def masks(self, masks: Sequence[NDArray]) -> NDArray[np.bool_]:
+        """What is marked in each photo."""
+        return self.overlap & (self._warp(masks) > 127)
+
+    def mask(self, masks: Sequence[NDArray]) -> NDArray:
+        """What is marked in either."""
+        return np.asarray(self.masks(masks).any(0))
 
     def points_in_photo(self, side: int, area: tuple[NDArray, ...]) -> NDArray:
         """The x and y in a photo of the frame's rows and columns."""

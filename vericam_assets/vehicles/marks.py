@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from vericam_assets.datasets.demo.lettering import TYPEFACES, typeface
 from vericam_assets.datasets.demo.plates import set_line
 
-SIDE = 64
+SIDE, _TEXTS = 64, 200
 Random = np.random.Generator
 # A mark's outline, and the part of that in a second colour. Both run from 0 to 1.
 Shape = tuple[NDArray, NDArray]
@@ -25,6 +26,12 @@ def _noise(rng: Random, coarsest: int = 3, finest: int = 8) -> NDArray:
 
 
 def _writing(rng: Random, height: int = SIDE) -> NDArray:
+    return _written(int(rng.integers(_TEXTS)), height)
+
+
+@cache
+def _written(number: int, height: int) -> NDArray:
+    rng = np.random.default_rng(number)
     text = "".join(rng.choice(list(string.ascii_uppercase + string.digits), rng.integers(1, 5)))
     line = cv2.resize(set_line(text, typeface(int(rng.integers(TYPEFACES))), 3), (height, height))
     return np.pad(line, (SIDE - height) // 2)
@@ -46,6 +53,11 @@ def _scribble(rng: Random) -> Shape:
     return cv2.polylines(
         canvas, [rng.permutation(points)], False, (1,), int(rng.integers(7, 14))
     ), _NONE
+
+
+def _splash(rng: Random) -> Shape:
+    height = _RADIUS**2 + rng.uniform(0.3, 0.6) * _noise(rng, 4, 8)
+    return height <= max(0.45, height.min()), _noise(rng, 3, 16) > rng.uniform(0, 3)
 
 
 def _star(rng: Random) -> Shape:
@@ -72,6 +84,7 @@ KINDS: dict[str, dict[str, Callable[[Random], Shape]]] = {
             rng.uniform(0, 2) < _X,
         ),
         "scribble": _scribble,
+        "splash": _splash,
     },
     "val": {
         "cross": lambda rng: (np.minimum(np.abs(_X), np.abs(_Y)) < rng.uniform(0.25, 0.4), _NONE),
@@ -100,7 +113,15 @@ KINDS: dict[str, dict[str, Callable[[Random], Shape]]] = {
 
 def draw_shape(split: str, rng: Random) -> tuple[str, NDArray[np.float32]]:
     """A kind's name, and its two masks as channels, cut to the outline."""
-    name = str(rng.choice(list(KINDS[split])))
-    masks = np.stack(KINDS[split][name](rng), axis=-1).astype(np.float32)
+    name = list(KINDS[split])[rng.integers(len(KINDS[split]))]
+    return name, _cut(KINDS[split][name](rng))
+
+
+def draw_scrap(rng: Random) -> NDArray[np.float32]:
+    return _cut(KINDS["train"]["blot"](rng))
+
+
+def _cut(shape: Shape) -> NDArray[np.float32]:
+    masks = np.stack(shape, axis=-1).astype(np.float32)
     left, top, width, height = cv2.boundingRect((masks[..., 0] > 0.5).view(np.uint8))
-    return name, masks[top : top + height, left : left + width]
+    return masks[top : top + height, left : left + width]

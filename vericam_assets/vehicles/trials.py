@@ -28,7 +28,8 @@ from vericam_assets.vehicles.plates import clone_plate, find_plate
 
 COMPOSITED, LISTED = "composited", "listed"
 STRANGERS, CLONED, SWAPPED, REPAINTED = "other vehicle", "cloned plate", "same street", "repainted"
-TRIALS = (COMPOSITED, LISTED, STRANGERS, CLONED, SWAPPED, REPAINTED)
+IMPOSTORS = (STRANGERS, CLONED, SWAPPED, REPAINTED)
+TRIALS = (COMPOSITED, LISTED, *IMPOSTORS)
 _COMPOSITES, _OTHERS, _MOST_VEHICLES, _MOST_STRANGERS = 20, 2, 50, 300
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("trial", "vehicle", "a", "b", "mark", "contrast"), pl.String),

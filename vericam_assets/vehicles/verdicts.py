@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vericam_assets.vehicles.checkpoints import VerifierCard
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.networks.base import Verifier
 from vericam_assets.vehicles.sampling import WHOLE
@@ -25,6 +26,15 @@ def look(network: Verifier, aligned: Frames) -> tuple[float, NDArray]:
     inputs = (torch.from_numpy(each)[None].to(network.device) for each in (frames, seen))
     raw, saliency = network(*inputs)
     return float(raw), cv2.resize(saliency[0].cpu().numpy(), overlap.shape[::-1]) * overlap
+
+
+def judge(network: Verifier, card: VerifierCard, aligned: Frames) -> tuple[str, float, NDArray]:
+    """The verdict, the probability of `different`, and the map."""
+    raw, saliency = look(network, aligned)
+    if (score := card.score(raw)) >= 0.5:
+        return DIFFERENT, score, saliency
+    # The likeliest spot of a `same` pair stays under the cut that makes regions.
+    return SAME, score, 0.49 * saliency if network.relative else saliency
 
 
 def regions_in(chosen: NDArray, least: int = _SMALLEST_REGION) -> list[tuple[NDArray, ...]]:

@@ -73,6 +73,7 @@ def test_every_method_sits_the_same_trials_on_test_vehicles(study):
         )
         reported = scores.filter(method=method, trial="composited", metric="accuracy")["value"]
         assert reported.item() == pytest.approx(100 * right.mean())
+    assert not set(scores.filter(metric="accuracy")["trial"]) & set(trials.IMPOSTORS)
     assert table(study.out, "precision-recall").height == 4 * 256
     assert scores.filter(trial="listed", metric="ap").height == 4
     assert "is generated" in (study.out / "report.html").read_text()

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from vericam_assets.vehicles import marks
+from vericam_assets.vehicles import marks, sampling
 from vericam_assets.vehicles.alignment import align
 from vericam_assets.vehicles.compositing import Canvas, Composite
 from vericam_assets.vehicles.frames import Frames
@@ -77,7 +77,7 @@ def test_a_batch_follows_from_its_step_and_uses_only_training_marks(
     pairs, overlap, masks = sampler.batch(3, 24)
     assert pairs.shape == (24, 2, side, side, 3)
     assert 6 < masks.flatten(1).any(1).sum() < 20
-    assert not (masks & ~overlap).any()
+    assert not (masks & ~overlap[:, None]).any()
     assert sampler.batch(3, 2)[0].equal(pairs[:2])
     assert not sampler.batch(4, 2)[0].equal(pairs[:2])
 
@@ -89,4 +89,34 @@ def test_a_users_rectangle_is_in_the_crop_and_on_its_difference(canvases):
     masks[1][200:230, 180:220] = canvas.photos[1][200:230, 180:220] = 255
     pairs, _, truth = Sampler([[lambda: Example(canvas, masks)]], whole=False, seed=0).batch(0, 8)
     for pair, mask in zip(pairs.float(), truth, strict=True):
-        assert pair.amax(0)[mask].median() > 90
+        assert mask[0].equal(mask[1])
+        assert pair.amax(0)[mask[0]].median() > 90
+
+
+def test_each_frame_has_the_mask_of_its_own_marks(canvases, monkeypatch):
+    def white_square(self, spot, side, *, twin=False, **_):
+        x, y = spot[side].astype(int)
+        if not twin:
+            self.photos[side][y - 9 : y + 9, x - 9 : x + 9] = 255
+            self.masks[side][y - 9 : y + 9, x - 9 : x + 9] = 255
+
+    monkeypatch.setattr(Composite, "add_mark", white_square)
+    monkeypatch.setattr(sampling, "_relit", lambda frame, _: frame)
+    monkeypatch.setattr(sampling, "_DARKENED", 0)
+    canvas = Canvas([photo // 8 for photo in canvases[0].photos], canvases[0].alignment)
+    pairs, _, masks = Sampler([[lambda: Example(canvas)]], whole=False, seed=0).batch(0, 16)
+    own, bright = masks[:, :2], pairs.amax(-1) > 120
+    assert bright[own].float().mean() > 0.95
+    assert bright[own.flip(1) & ~own].float().mean() < 0.05
+
+
+def test_litter_lies_below_the_vehicle_and_is_no_difference(canvases):
+    canvas, rng = canvases[0].with_itself(), np.random.default_rng(0)
+    canvas.ground = 400
+    for _ in range(10):
+        (composite := Composite(canvas, "train", rng)).add_litter()
+        rows, _ = np.nonzero(np.max(changes(composite, canvas), 0))
+        assert rows.min() > 400 - 25
+        assert not np.any(composite.masks)
+    canvas.ground = np.inf
+    assert Composite(canvas, "train", rng).add_litter() is None

@@ -19,12 +19,12 @@ def batch(step=0, size=2, side=64):
         .byte()
         .repeat(1, 2, 1, 1, 1)
     )
-    masks = torch.zeros(size, side, side, dtype=torch.bool)
+    masks = torch.zeros(size, 3, side, side, dtype=torch.bool)
     for row in range(0, size, 2):
         x, y = torch.randint(side - 20, (2,), generator=generator)
-        masks[row, y : y + 20, x : x + 20] = True
-        pairs[row, step % 2][masks[row]] = 255
-    return pairs, torch.ones_like(masks), masks
+        masks[row, step % 2, y : y + 20, x : x + 20] = True
+        pairs[row][masks[row, :2]] = 255
+    return pairs, torch.ones_like(masks[:, 0]), masks
 
 
 class Squares:
@@ -65,7 +65,7 @@ def test_the_paper_network_has_the_papers_layers_and_its_loss(method, monkeypatc
         1,
         0.1,
     )
-    masks = torch.tensor([[[True, False], [False, False]]])
+    masks = torch.tensor([[[[True, False], [False, False]]]])
     monkeypatch.setattr(network, "forward", lambda *_: (torch.zeros(1), torch.zeros(1, 2, 2)))
     weight = 4 if method == "paper-weighted" else 1
     assert float(network.loss(None, None, masks)) == pytest.approx(weight * math.log(2) + 1 / 224)
@@ -92,7 +92,7 @@ def test_each_light_network_learns(tmp_path, method, steps):
     with torch.no_grad():
         raw, saliency = network(pairs, overlap)
     assert raw[::2].min() > raw[1::2].max()
-    assert saliency[masks].mean() > 2 * saliency[~masks].mean()
+    assert saliency[masks.any(1)].mean() > 2 * saliency[~masks.any(1)].mean()
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):

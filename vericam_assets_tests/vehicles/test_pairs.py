@@ -44,6 +44,8 @@ def test_vehicles_that_share_a_picture_stay_together(read, tmp_path):
     )
     with pytest.raises(VeriCamError, match="parts vehicles that share a photo: car0, car7"):
         read(PLAIN, splits)
+    with pytest.raises(VeriCamError, match="line 11: the vehicle has no name"):
+        read(PLAIN, splits.replace("car9", ""))
     with pytest.raises(VeriCamError, match="gives no partition for car9"):
         read(PLAIN, splits.replace("car9", "car10"))
 
@@ -52,6 +54,7 @@ def test_vehicles_that_share_a_picture_stay_together(read, tmp_path):
     "table",
     [
         "a,b,boxes_b\ncar0/0.png,car0/1.png,100 200 400 100; 0 0 8 8",
+        "A,B,Boxes A,Boxes B\ncar0/0.png,car0/1.png,,100 200 400 100; 0 0 8 8",
         "\ufeffB;A;Label;Boxes_B\r\n"
         'car0\\1.png;./CAR0/0.png;Different;"[100, 200, 400.0, 100];(0,0,8,8);"',
     ],
@@ -66,6 +69,12 @@ def test_rectangles_are_in_the_originals_pixels(read, tmp_path, table):
     assert (second > 0).sum() == 200 * 50 + 16
     with pytest.raises(VeriCamError, match=r"boxes_a lies outside car0/0\.png"):
         box_masks(row | {"boxes_a": row["boxes_b"]}, load_photos(tmp_path / "set", row))
+
+
+@pytest.mark.parametrize("name", ["boxes", "bbox", "rectangles in b"])
+def test_rectangles_under_another_name_are_not_passed_over(read, name):
+    with pytest.raises(VeriCamError, match=f"name the column '{name}' boxes_a or boxes_b"):
+        read(f"a,b,{name}\ncar0/0.png,car0/1.png,1 2 3 4")
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ class Verifier(nn.Module):
 
     # Whether it takes the whole overlap at 224x224, and not the frame at its own scale.
     whole = False
+    # Whether its map says where the photos differ if they do, and so always has a bright spot.
+    relative = False
     # Parameters with this in their name are pretrained, and learn more slowly.
     pretrained_part = "backbone."
 
@@ -29,6 +31,7 @@ class Verifier(nn.Module):
         raise NotImplementedError
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
+        """A pair has three masks: the marks in each frame, and where the body itself is another."""
         raise NotImplementedError
 
     def optimiser(self) -> torch.optim.Optimizer:

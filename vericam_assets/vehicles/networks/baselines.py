@@ -54,7 +54,7 @@ class Holistic(Verifier):
         return logits.float(), saliency.clamp(0, 1)
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
-        different = masks.float().amax((1, 2))
+        different = masks.flatten(1).any(1).float()
         return functional.binary_cross_entropy_with_logits(self(pairs, overlap)[0], different)
 
 
@@ -111,7 +111,7 @@ class Detector(Verifier):
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
         targets = []
-        for mask in masks.cpu().numpy():
+        for mask in masks.any(1).cpu().numpy():
             stats = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)[2][1:]
             boxes = torch.tensor(
                 np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]), device=pairs.device

@@ -4,13 +4,15 @@ from itertools import pairwise
 from typing import Self
 
 import torch
+from timm.optim import Muon
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vericam_assets.vehicles.networks.base import LIGHT_BACKBONE, Verifier, backbone, normalised
+from vericam_assets.vehicles.networks.spots import strongest_spots
 
-# At strides 4, 8 and 16: the backbone's channels, ours, and how many cells a match may be away.
-_STAGES = ((64, 32, 1), (128, 48, 1), (256, 64, 1))
+# At strides 4, 8 and 16: the backbone's channels, ours, and our residual blocks.
+_GIVEN, _WIDTHS, _DEPTHS = (64, 128, 256), (48, 64, 96), (1, 1, 2)
 _NEVER = -12
 _MISMATCHES = 8
 
@@ -61,28 +63,46 @@ def _mismatches(features: Tensor) -> Tensor:
     return torch.cat([apart, *wider], dim=1).to(features.dtype, memory_format=torch.channels_last)
 
 
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last = nn.BatchNorm2d(width)
+        nn.init.constant_(last.weight, 0.3)
+        self.branch = nn.Sequential(
+            _unit(width, width, 3), nn.Conv2d(width, width, 3, padding=1, bias=False), last
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.relu(features + self.branch(features))
+
+
 class MultiScale(Verifier):
     """Each photo is held against the other with the same weights, so their order has no say."""
+
+    relative = True
 
     def __init__(self, *, download: bool) -> None:
         super().__init__()
         self.backbone = backbone(LIGHT_BACKBONE, download=download, stages=(1, 2, 3))
         # Tuning it takes nearly twice as long, and scored no better in validation.
         self.backbone.requires_grad_(False)
-        widths = [width for _, width, _ in _STAGES]
-        self.project = nn.ModuleList(_unit(given, width) for given, width, _ in _STAGES)
-        self.pixels = nn.Sequential(_unit(6, 16, 3, 2), _unit(16, widths[0], 3, 2))
-        self.descend = nn.ModuleList(_unit(*pair, 3, 2) for pair in pairwise(widths))
+        self.project = nn.ModuleList(map(_unit, _GIVEN, _WIDTHS))
+        self.descend = nn.ModuleList(
+            [
+                nn.Sequential(_unit(6, 24, 3, 2), _unit(24, _WIDTHS[0], 3, 2)),
+                *(_unit(*pair, 3, 2) for pair in pairwise(_WIDTHS)),
+            ]
+        )
         self.compare = nn.ModuleList(
             nn.Sequential(
-                _unit(5 * width + _MISMATCHES + coarser, width),
-                _unit(width, width, 3),
-                _unit(width, width, 3),
+                _unit(4 * width + _MISMATCHES, width), *(_Block(width) for _ in range(depth))
             )
-            for width, coarser in zip(widths, [*widths[1:], 0], strict=True)
+            for width, depth in zip(_WIDTHS, _DEPTHS, strict=True)
         )
-        self.head = nn.Conv2d(widths[0], 4, 3, padding=1)
-        nn.init.constant_(self.get_parameter("head.bias"), -4)
+        self.ascend = nn.ModuleList(_unit(wider, width) for width, wider in pairwise(_WIDTHS))
+        self.refine = nn.ModuleList(map(_Block, _WIDTHS[:-1]))
+        self.head = nn.Conv2d(_WIDTHS[0], 2 * 4, 3, padding=1)
+        nn.init.constant_(self.get_parameter("head.bias"), -5)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -90,52 +110,43 @@ class MultiScale(Verifier):
         return self
 
     def _logits(self, pairs: Tensor, overlap: Tensor) -> Tensor:
-        """At half the frame's resolution."""
+        """For the three masks of `loss`."""
         height, width = overlap.shape[1:]
         frames = functional.pad(normalised(pairs), (0, -width % 16, 0, -height % 16))
-        residues = [self.pixels(torch.cat([frames, _residue(frames)], dim=1))]
-        for descend in self.descend:
-            residues.append(descend(residues[-1]))
-        stages = zip(
-            self.backbone(frames), residues, self.project, self.compare, _STAGES, strict=True
-        )
-        coarser: list[Tensor] = []
-        for features, residue, project, compare, (*_, reach) in reversed(list(stages)):
-            own = project(features)
+        found, scales = torch.cat([frames, _residue(frames)], dim=1), []
+        for stage, features in enumerate(self.backbone(frames)):
+            own = self.project[stage](features)
             other = _partner(own)
             # A vehicle is not flat, so a homography leaves its parts a little out of place.
-            nearby = functional.max_pool2d(other, 2 * reach + 1, 1, reach)
-            clues = [
-                own,
-                other,
-                (own - other).abs(),
-                (own - nearby).relu(),
-                residue,
-                _mismatches(features),
-                *coarser,
-            ]
-            found = compare(torch.cat(clues, dim=1))
-            coarser = [functional.interpolate(found, scale_factor=2)]
-        sides = functional.pixel_shuffle(self.head(found).float(), 2)
-        return sides[:, 0].unflatten(0, (-1, 2)).logsumexp(1, keepdim=True)
-
-    def _map(self, pairs: Tensor, overlap: Tensor) -> Tensor:
-        height, width = overlap.shape[1:]
+            surplus = (own - functional.max_pool2d(other, 3, 1, 1)).relu()
+            clues = own, other, surplus, self.descend[stage](found), _mismatches(features)
+            scales.append(found := self.compare[stage](torch.cat(clues, dim=1)))
+        for stage in reversed(range(len(self.refine))):
+            coarser = functional.interpolate(self.ascend[stage](found), scale_factor=2)
+            found = self.refine[stage](scales[stage] + coarser)
+        cells = functional.pixel_shuffle(self.head(found).float(), 2)
+        marks, body = cells.unflatten(0, (-1, 2)).unbind(2)
         logits = functional.interpolate(
-            self._logits(pairs, overlap), scale_factor=2, mode="bilinear"
+            torch.cat([marks, body.mean(1, keepdim=True)], dim=1), scale_factor=2, mode="bilinear"
         )
-        return logits[:, 0, :height, :width].masked_fill(~overlap, _NEVER)
+        return logits[..., :height, :width].masked_fill(~overlap[:, None], _NEVER)
 
     def forward(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
-        """The verdict is the map's strongest spot, so it always has its evidence."""
-        logits = self._map(pairs, overlap)
-        return functional.avg_pool2d(logits, 6, 2).amax((1, 2)), logits.sigmoid()
+        mirrored = self._logits(pairs.flip(3), overlap.flip(2)).flip(3)
+        logits = (self._logits(pairs, overlap) + mirrored) / 2
+        return strongest_spots(logits[:, :2].logsumexp(1), logits[:, 2])
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
-        logits, truth = self._map(pairs, overlap), masks.float()
-        # A repainted vehicle must not outweigh all the stickers.
-        weights = (2500 / (truth.sum((1, 2), keepdim=True) + 1)).clamp(max=1)
-        area, found = (weights * truth).sum(), weights * logits.sigmoid()
-        dense = functional.binary_cross_entropy_with_logits(logits, truth, weights, reduction="sum")
+        logits, truth = self._logits(pairs, overlap), masks.float()
+        body = functional.binary_cross_entropy_with_logits(logits[:, 2], truth[:, 2])
+        # On another body, nobody knows which of its parts are marks.
+        known = ~masks[:, 2].flatten(1).any(1)
+        logits, truth = logits[known, :2], truth[known, :2]
+        dense = functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+        area, found = truth.sum(), logits.sigmoid()
         dice = 1 - 2 * (found * truth).sum() / (found.sum() + area + 1)
-        return dense / (area + 1000) + dice
+        return dense / (area + 1000) + dice + body
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        learning = [each for each in self.parameters() if each.requires_grad]
+        return Muon(learning, 0.01, 0.05, momentum=0.9, nesterov=True, normalize_spatial=False)

@@ -61,7 +61,7 @@ class SiameseVGG(Verifier):
         return logits.float(), self.decoder(joined)[:, 0].float().sigmoid()
 
     def loss(self, pairs: Tensor, overlap: Tensor, masks: Tensor) -> Tensor:
-        (logits, saliency), truth = self(pairs, overlap), masks.float()
+        (logits, saliency), truth = self(pairs, overlap), masks.any(1).float()
         verdict = verification_loss(logits, truth.amax((1, 2)), truth if self._weighted else None)
         return verdict + SALIENCY_SCALE * saliency_loss(saliency, truth)
 
