@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from scipy.special import expit
 
 from vericam_assets.embedding.checkpoints import Curves, read_metadata, save_tensors
@@ -63,4 +64,4 @@ def load_verifier(path: Path) -> tuple[Verifier, VerifierCard]:
         network.load_state_dict(safetensors.torch.load_file(path))
     except (KeyError, RuntimeError) as error:
         raise VeriCamError(f"The weights in {path} do not fit the network it names.") from error
-    return network.eval(), card
+    return network.to(memory_format=torch.channels_last).eval(), card

@@ -25,7 +25,7 @@ from vericam_assets.vehicles.trials import composite_case, trial_photos
 from vericam_assets.vehicles.verdicts import look
 
 log = logging.getLogger(__name__)
-VALIDATION_CASES = 160
+VALIDATION_CASES = 240
 
 
 @dataclass(frozen=True)

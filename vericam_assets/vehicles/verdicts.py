@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vericam_assets.embedding import devices
 from vericam_assets.vehicles.checkpoints import VerifierCard
 from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.networks.base import Verifier
@@ -24,7 +25,8 @@ def look(network: Verifier, aligned: Frames) -> tuple[float, NDArray]:
         )
         seen = cv2.resize(overlap.view(np.uint8), (WHOLE, WHOLE)) > 0
     inputs = (torch.from_numpy(each)[None].to(network.device) for each in (frames, seen))
-    raw, saliency = network(*inputs)
+    with devices.autocast(network.device, devices.training_precision(network.device)):
+        raw, saliency = network(*inputs)
     return float(raw), cv2.resize(saliency[0].cpu().numpy(), overlap.shape[::-1]) * overlap
 
 

@@ -103,7 +103,10 @@ class Detector(Verifier):
 
     def forward(self, pairs: Tensor, overlap: Tensor) -> tuple[Tensor, Tensor]:
         saliency = torch.zeros(overlap.shape, device=pairs.device)
-        for canvas, found in zip(saliency, self.detector(_stacked(pairs)), strict=True):
+        # Half precision would move the boxes of a whole frame by pixels.
+        with torch.autocast(pairs.device.type, enabled=False):
+            detections = self.detector(_stacked(pairs))
+        for canvas, found in zip(saliency, detections, strict=True):
             boxes = found["boxes"].round().int().tolist()
             for (left, top, right, bottom), score in zip(boxes, found["scores"], strict=True):
                 canvas[top:bottom, left:right].clamp_(min=score)
