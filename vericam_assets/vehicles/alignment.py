@@ -7,6 +7,7 @@ screwed to, so it does not count.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ FRAME_SCALE = 0.8
 FEWEST_MATCHES, FEWEST_ELSEWHERE = 10, 8
 _RATIO, _RANSAC_PIXELS = 0.85, 5.0
 _PATCH, _SEARCH, _ALIKE, _DISTINCT = 12, 20, 0.7, 0.03
-_SMALL_PATCH = (150, 90)
+_SMALL_PATCH, _PLATES_APART = (150, 90), 8
 _MAX_ZOOM, _MAX_SQUASH, _LEAST_OVERLAP = 5.0, 2.5, 0.25
 
 TOO_FEW = "too few matching features"
@@ -55,6 +56,14 @@ class Alignment:
         )
 
 
+class _Scene(NamedTuple):
+    photos: Sequence[Pixels]
+    greys: list[NDArray]
+    plates: list[NDArray | None]
+    # Which photo counts as the first, whichever was given first.
+    order: NDArray
+
+
 def project(matrix: NDArray, points: NDArray) -> NDArray:
     moved = np.hstack([points, np.ones((len(points), 1))]) @ matrix.T
     return moved[:, :2] / moved[:, 2:]
@@ -66,6 +75,32 @@ def align(first: Pixels, second: Pixels) -> Alignment | str:
     order = np.argsort([content_digest(photo.tobytes()) for photo in photos], kind="stable")
     greys = [_even_grey(photo) for photo in photos]
     matches = _sift_matches(*(greys[side] for side in order))[order]
+    scene = _Scene(photos, greys, [find_plate(photo) for photo in photos], order)
+    plates = [plate for plate in scene.plates if plate is not None]
+    if len(plates) < len(photos):
+        return _best_plane(scene, matches, np.full(2, np.inf))
+
+    def plates_apart(found: Alignment | str) -> float:
+        if isinstance(found, str):
+            return np.inf
+        ours, theirs = map(project, found.to_frame, plates)
+        return float(np.linalg.norm(ours.mean(0) - theirs.mean(0)))
+
+    # Rough ground can have more matches than the vehicle, which is around its plate and above it.
+    bottoms = np.array([plate[:, 1].max() + np.ptp(plate[:, 1]) / 2 for plate in plates])
+    vehicle = _best_plane(scene, _above(matches, bottoms), bottoms)
+    if plates_apart(vehicle) < _PLATES_APART:
+        return vehicle
+    return min(_best_plane(scene, matches, np.full(2, np.inf)), vehicle, key=plates_apart)
+
+
+def _above(matches: NDArray, bottoms: NDArray) -> NDArray:
+    return matches[:, (matches[..., 1] < bottoms[:, None]).all(0)]
+
+
+def _best_plane(scene: _Scene, matches: NDArray, bottoms: NDArray) -> Alignment | str:
+    """Below `bottoms`, which has a row for each photo, nothing has a say in the homography."""
+    order = scene.order
     outcomes: list[Alignment | str] = []
     # Before a fixed camera, the street is one plane and the vehicle another.
     for _ in range(2):
@@ -77,10 +112,10 @@ def align(first: Pixels, second: Pixels) -> Alignment | str:
         if matrix is None or fitting.sum() < FEWEST_MATCHES:
             break
         inliers, matches = (np.compress(fitting.ravel() == flag, matches, 1) for flag in (1, 0))
-        outcomes.append(_confirm(photos, greys, order, matrix, inliers))
+        outcomes.append(_confirm(scene, matrix, inliers, bottoms))
     found = [each for each in outcomes if isinstance(each, Alignment)]
     return max(
-        found, key=lambda each: _centrality(each, photos), default=(outcomes or [TOO_FEW])[0]
+        found, key=lambda each: _centrality(each, scene.photos), default=(outcomes or [TOO_FEW])[0]
     )
 
 
@@ -106,32 +141,27 @@ def _sift_matches(first: NDArray, second: NDArray) -> NDArray:
     return np.unique(rows.reshape(-1, 4), axis=0).reshape(-1, 2, 2).transpose(1, 0, 2)
 
 
-def _confirm(
-    photos: Sequence[Pixels],
-    greys: list[NDArray],
-    order: NDArray,
-    matrix: NDArray,
-    inliers: NDArray,
-) -> Alignment | str:
-    """`matrix` takes the first photo in `order` to the second."""
+def _confirm(scene: _Scene, matrix: NDArray, inliers: NDArray, bottoms: NDArray) -> Alignment | str:
+    """`matrix` takes the first photo in the scene's order to the second."""
+    _, greys, plates, order = scene
     if (zoom := _zoom(matrix, inliers[order[0]])) is None:
         return ABSURD
     far, close = order if zoom >= 1 else order[::-1]
     matrix = matrix if zoom >= 1 else np.linalg.inv(matrix)
     anchors = _patch_matches(greys[far], greys[close], matrix)
-    if anchors.shape[1] >= FEWEST_MATCHES:
-        refined, _ = cv2.findHomography(anchors[0], anchors[1], cv2.RANSAC, 2 * _RANSAC_PIXELS)
-        if refined is not None and _zoom(refined, anchors[0]) is not None:
+    if (own := _above(anchors, bottoms := bottoms[[far, close]])).shape[1] >= FEWEST_MATCHES:
+        refined, _ = cv2.findHomography(own[0], own[1], cv2.RANSAC, 2 * _RANSAC_PIXELS)
+        if refined is not None and _zoom(refined, own[0]) is not None:
             again = _patch_matches(greys[far], greys[close], refined)
-            if again.shape[1] >= anchors.shape[1]:
+            if _above(again, bottoms).shape[1] >= own.shape[1]:
                 matrix, anchors = refined, again
     seen = _seen(greys[far], greys[close], matrix)
     if seen.mean() < _LEAST_OVERLAP:
         return LITTLE_OVERLAP
     if anchors.shape[1] < FEWEST_MATCHES:
         return TOO_FEW if inliers.shape[1] < 2 * FEWEST_MATCHES else ONE_PATCH
-    elsewhere = _off_plate(anchors[0], photos[far], 1 / max(zoom, 1 / zoom)) & _off_plate(
-        anchors[1], photos[close], 1
+    elsewhere = _off_plate(anchors[0], plates[far], 1 / max(zoom, 1 / zoom)) & _off_plate(
+        anchors[1], plates[close], 1
     )
     if min(elsewhere.sum(), _outside_densest_patch(anchors[1])) < FEWEST_ELSEWHERE:
         return ONE_PATCH
@@ -181,8 +211,8 @@ def _patch_matches(far: NDArray, close: NDArray, matrix: NDArray) -> NDArray:
     return np.stack([project(np.linalg.inv(matrix), (points + shifts)[kept]), points[kept]])
 
 
-def _off_plate(points: NDArray, photo: Pixels, scale: float) -> NDArray[np.bool_]:
-    if (plate := find_plate(photo)) is None:
+def _off_plate(points: NDArray, plate: NDArray | None, scale: float) -> NDArray[np.bool_]:
+    if plate is None:
         return np.ones(len(points), bool)
     depths = [cv2.pointPolygonTest(plate, point, True) for point in points.tolist()]
     return np.array(depths) < -scale * _PATCH
