@@ -19,6 +19,7 @@ from vericam_assets.reports.benchmark import Benchmark, ScenarioResults, render_
 from vericam_assets.reports.output import PLATES, REPORT
 from vericam_assets.reports.plates import SECTION
 
+# It is no parent of the report, or the UI would warn that the benchmark may fail without it.
 _STUDY = "plate_report"
 
 
@@ -29,7 +30,7 @@ class ReportConfig(dg.Config):
     plates: bool = Field(default=True, description="Include the plate study, if it has been made.")
 
 
-@benchmark_asset("1", per_scenario=False, deps=[_STUDY])
+@benchmark_asset("1", per_scenario=False)
 def report(
     context: dg.AssetExecutionContext,
     config: ReportConfig,

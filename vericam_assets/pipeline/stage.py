@@ -40,16 +40,14 @@ CHECKPOINT = "checkpoint.safetensors"
 Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
 
 
-def benchmark_asset(
-    code_version: str, *, per_scenario: bool = True, deps: Iterable[str] = ()
-) -> Decorator:
+def benchmark_asset(code_version: str, *, per_scenario: bool = True) -> Decorator:
     """Raise `code_version` whenever the asset would write something else from the same inputs."""
     return dg.asset(
         group_name="benchmark",
         code_version=code_version,
         partitions_def=EXPERIMENT_SCENARIOS if per_scenario else EXPERIMENTS,
         # Dagster marks only the direct children of a changed asset as stale.
-        deps=[SOURCE, *deps],
+        deps=[SOURCE],
     )
 
 

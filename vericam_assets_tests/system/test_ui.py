@@ -23,7 +23,7 @@ def launch_job(page, servers, job, op, settings):
     page.get_by_text("Added the partition").wait_for()
 
 
-def materialise_group(page, servers, group):
+def materialise_group(page, servers, group, confirming=False):
     page.goto(f"{servers.dagster}/{LOCATION}/asset-groups/{group}")
     button = page.get_by_role("button", name=re.compile(r"Materialize all \(\d+\)"))
     every_partition = page.get_by_role("button", name="All", exact=True)
@@ -31,6 +31,8 @@ def materialise_group(page, servers, group):
     def dialog_is_open():
         # A click is lost while the graph is still being laid out.
         page.wait_for_timeout(3000)
+        if confirming and (confirm := page.get_by_role("button", name="Confirm")).is_visible():
+            return confirm.click()
         return every_partition.is_visible() or button.click()
 
     wait_for(dialog_is_open, "the partition dialog")
@@ -98,7 +100,7 @@ def test_the_plate_study_materialises_from_the_ui(page, servers, tmp_path, fresh
     (reader := tmp_path / "tiny.toml").write_text(TINY_READER)
     settings = {"dataset": str(tmp_path / "crops"), "reader": str(reader)}
     launch_job(page, servers, "add_plate_study", "register_plate_study", settings)
-    materialise_group(page, servers, "plates")
+    materialise_group(page, servers, "plates", confirming=True)
     report = open_report(page, servers, "plate_report", fresh_home)
     for start in ("scratch", "pretrained"):
         report.get_by_role("heading", name=f"By-text, {start}").wait_for()

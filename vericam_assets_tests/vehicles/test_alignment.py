@@ -29,6 +29,16 @@ def test_a_known_view_is_recovered_and_cropped_to_the_overlap(cars):
     assert cv2.absdiff(*frames.pair)[frames.overlap].mean() < 2
 
 
+def test_the_vehicle_is_aligned_though_rough_ground_has_more_matches(cars):
+    """The vehicle is high in the photo, and moves 40 pixels more than the gravel under it."""
+    vehicle = cars[0][0][int(find_plate(cars[0][0])[:, 1].max()) - 170 :][:190]
+    noise = np.random.default_rng(0).integers(256, size=(90, 110, 3), dtype=np.uint8)
+    gravel = cv2.resize(noise // 2 + 20, (400, 350), interpolation=cv2.INTER_CUBIC)
+    found = align(*(np.vstack([np.roll(vehicle, shift, 1), gravel]) for shift in (0, 40)))
+    across = np.linalg.inv(found.to_frame[1]) @ found.to_frame[0]
+    np.testing.assert_allclose(project(across, np.array([[200, 120]])), [[240, 120]], atol=1.5)
+
+
 def test_the_order_of_the_photos_has_no_say_and_a_record_keeps_everything(cars):
     one, other = align(*cars[1]), Alignment.from_record(align(*cars[1][::-1]).record())
     assert np.array_equal(Frames(cars[1], one).pair, Frames(cars[1][::-1], other).pair[::-1])
