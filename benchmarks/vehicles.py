@@ -5,10 +5,12 @@ Prints the tables of docs/results.md. Finished stages are reused.
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import click
 import polars as pl
+import torch
 
 from benchmarks.measuring import row, table
 from vericam_assets.datasets.pairs import pair_file
@@ -20,10 +22,13 @@ from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.verifiers import train_on_generated
 from vericam_assets.tracking.versions import VERIFIER, list_versions
 from vericam_assets.vehicles import methods, trials
-from vericam_assets.vehicles.checkpoints import load_verifier
+from vericam_assets.vehicles.checkpoints import create_verifier, load_verifier
+from vericam_assets.vehicles.pairs import examples_of
+from vericam_assets.vehicles.sampling import Sampler
+from vericam_assets.vehicles.training import train_verifier
 
 PARTS = ("real", "generated", "paper")
-PAPER_STEPS = 30
+PAPER_STEPS = 20
 # The data's own split, by the number of the car.
 _CARS = {"train": range(48), "val": range(48, 58), "test": range(58, 78)}
 _COLUMNS = {
@@ -36,8 +41,8 @@ _COLUMNS = {
 }
 
 
-def study(pairs: Path, splits: Path, out: Path, *options: object) -> pl.DataFrame:
-    arguments = ["vehicles", pairs, "--splits", splits, "--out", out, *options]
+def study(pairs: Path, splits: Path, out: Path) -> pl.DataFrame:
+    arguments = ["vehicles", pairs, "--splits", splits, "--out", out]
     command = [sys.executable, "-m", "vericam_assets.cli", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=sys.stderr)
     return pl.read_parquet(out / "vehicles" / "metrics.parquet")
@@ -57,6 +62,26 @@ def generated_model(pairs: Path, splits: Path) -> pl.DataFrame:
     return scores.with_columns(method=pl.lit("default, on generated vehicles"))
 
 
+def paper_steps(pairs: Path, splits: Path, method: str) -> tuple[float, float, float]:
+    """The seconds, and the loss on a further batch before and after. A CPU gets no further."""
+    aligned = current_result("aligned_pairs", PairSet(str(pairs), str(splits)).register().key)
+    vehicles = examples_of(pairs.parent, aligned.table("aligned_pairs"), "train")
+    sampler = Sampler(vehicles, whole=True, seed=0)
+    torch.manual_seed(0)
+    network = create_verifier(method, download=True)
+
+    @torch.no_grad()
+    def loss() -> float:
+        torch.manual_seed(0)
+        return network.train().loss(*sampler.batch(PAPER_STEPS, methods.BATCH)).item()
+
+    before = loss()
+    with tempfile.TemporaryDirectory() as scratch:
+        state = Path(scratch, "state")
+        seconds, _ = train_verifier(network, sampler, state, batch=methods.BATCH, steps=PAPER_STEPS)
+    return seconds, before, loss()
+
+
 def print_rows(scores: pl.DataFrame) -> None:
     for (method,), own in scores.group_by("method", maintain_order=True):
         cells = (
@@ -70,7 +95,7 @@ def print_rows(scores: pl.DataFrame) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--out", required=True, type=click.Path(path_type=Path))
 def main(data: Path, parts: tuple[str, ...], out: Path) -> None:
-    """`generated` sits the trials that `real` makes."""
+    """The later parts use the alignments and the trials that `real` makes."""
     out.mkdir(parents=True, exist_ok=True)
     rows = [f"vehicle-{number:02},{split}\n" for split in _CARS for number in _CARS[split]]
     (splits := out / "splits.csv").write_text("vehicle,split\n" + "".join(rows))
@@ -81,12 +106,9 @@ def main(data: Path, parts: tuple[str, ...], out: Path) -> None:
     if "generated" in parts:
         print_rows(generated_model(pairs, splits))
     if "paper" in parts:
-        options = "--max-steps", PAPER_STEPS, *(f"--against={name}" for name in methods.PAPER)
-        print_rows(
-            study(pairs, splits, out / "paper", *options).filter(
-                pl.col("method").is_in(methods.PAPER)
-            )
-        )
+        table("Network", "Steps", "Seconds", "Loss before", "After")
+        for method in methods.PAPER:
+            row(method, PAPER_STEPS, *paper_steps(pairs, splits, method))
 
 
 if __name__ == "__main__":

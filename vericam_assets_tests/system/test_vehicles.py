@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 import torch
 
@@ -29,6 +30,16 @@ def test_the_paper_network_takes_steps_in_every_layer(fronts, tmp_path, method):
     weights = [each for each in network.parameters() if each.ndim > 1]
     assert len(weights) == 15 + 1 + 13 + 1
     assert all(each.grad.any() and torch.isfinite(each).all() for each in weights)
+
+
+def test_the_paper_network_is_scored_beside_the_default(fronts, tmp_path, fresh_home, monkeypatch):
+    monkeypatch.setattr(fitting, "VALIDATION_CASES", 4)
+    monkeypatch.setattr(trials, "_COMPOSITES", 4)
+    monkeypatch.setattr(methods, "BATCH", 2)
+    vericam("vehicles", fronts, "--max-steps", 1, "--against", "paper-weighted", "--out", tmp_path)
+    scores = pl.read_csv(tmp_path / "vehicles" / "metrics.csv")
+    own = scores.filter(method="paper-weighted", trial="composited")
+    assert {"accuracy", "ap", "correlation"} <= set(own["metric"])
 
 
 def test_a_registered_verifier_answers_through_mlflow(fronts, tmp_path, fresh_home, monkeypatch):
