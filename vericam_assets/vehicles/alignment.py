@@ -78,7 +78,7 @@ def align(first: Pixels, second: Pixels) -> Alignment | str:
     scene = _Scene(photos, greys, [find_plate(photo) for photo in photos], order)
     plates = [plate for plate in scene.plates if plate is not None]
     if len(plates) < len(photos):
-        return _best_plane(scene, matches, np.full(2, np.inf))
+        return _planes(scene, matches, np.full(2, np.inf))[0]
 
     def plates_apart(found: Alignment | str) -> float:
         if isinstance(found, str):
@@ -88,18 +88,18 @@ def align(first: Pixels, second: Pixels) -> Alignment | str:
 
     # Rough ground can have more matches than the vehicle, which is around its plate and above it.
     bottoms = np.array([plate[:, 1].max() + np.ptp(plate[:, 1]) / 2 for plate in plates])
-    vehicle = _best_plane(scene, _above(matches, bottoms), bottoms)
-    if plates_apart(vehicle) < _PLATES_APART:
-        return vehicle
-    return min(_best_plane(scene, matches, np.full(2, np.inf)), vehicle, key=plates_apart)
+    upper = _planes(scene, _above(matches, bottoms), bottoms)
+    if joined := [each for each in upper if plates_apart(each) < _PLATES_APART]:
+        return joined[0]
+    return min(_planes(scene, matches, np.full(2, np.inf))[0], upper[0], key=plates_apart)
 
 
 def _above(matches: NDArray, bottoms: NDArray) -> NDArray:
     return matches[:, (matches[..., 1] < bottoms[:, None]).all(0)]
 
 
-def _best_plane(scene: _Scene, matches: NDArray, bottoms: NDArray) -> Alignment | str:
-    """Below `bottoms`, which has a row for each photo, nothing has a say in the homography."""
+def _planes(scene: _Scene, matches: NDArray, bottoms: NDArray) -> Sequence[Alignment | str]:
+    """The most central first, or else reasons. No match below each photo's bottom has a say."""
     order = scene.order
     outcomes: list[Alignment | str] = []
     # Before a fixed camera, the street is one plane and the vehicle another.
@@ -114,9 +114,7 @@ def _best_plane(scene: _Scene, matches: NDArray, bottoms: NDArray) -> Alignment 
         inliers, matches = (np.compress(fitting.ravel() == flag, matches, 1) for flag in (1, 0))
         outcomes.append(_confirm(scene, matrix, inliers, bottoms))
     found = [each for each in outcomes if isinstance(each, Alignment)]
-    return max(
-        found, key=lambda each: _centrality(each, scene.photos), default=(outcomes or [TOO_FEW])[0]
-    )
+    return sorted(found, key=lambda each: -_centrality(each, scene.photos)) or outcomes or [TOO_FEW]
 
 
 def _even_grey(photo: Pixels) -> NDArray:

@@ -31,7 +31,7 @@ def test_a_known_view_is_recovered_and_cropped_to_the_overlap(cars):
 
 def test_the_vehicle_is_aligned_though_rough_ground_has_more_matches(cars):
     """The vehicle is high in the photo, and moves 40 pixels more than the gravel under it."""
-    vehicle = cars[0][0][int(find_plate(cars[0][0])[:, 1].max()) - 170 :][:190]
+    vehicle = cars[1][0][int(find_plate(cars[1][0])[:, 1].max()) - 170 :][:190]
     noise = np.random.default_rng(0).integers(256, size=(90, 110, 3), dtype=np.uint8)
     gravel = cv2.resize(noise // 2 + 20, (vehicle.shape[1], 350), interpolation=cv2.INTER_CUBIC)
     found = align(*(np.vstack([np.roll(vehicle, shift, 1), gravel]) for shift in (0, 40)))
