@@ -10,6 +10,6 @@ BASELINES = (PIXEL, *LEARNED_BASELINES)
 RIVALS = (*BASELINES, *PAPER)
 
 BATCH = 8
-STEPS = {DEFAULT: 4000, **dict.fromkeys(PAPER, 2000)}
+STEPS = {DEFAULT: 8000, **dict.fromkeys(PAPER, 2000)}
 # Generated vehicles have less to teach, and someone may be waiting for `compare`.
 GENERATED_STEPS = 1000
