@@ -75,7 +75,7 @@ def _clouds(rng: Random, coarsest: int, roughness: float = 0.6) -> NDArray:
 
 
 def _place(rng: Random) -> tuple[NDArray, NDArray]:
-    """The ground with what stands behind, and the sky and trees that shiny paint mirrors."""
+    """The ground with what stands behind, and the light that shiny paint mirrors, from 0 to 1."""
     grain = rng.uniform(3, 16) * _clouds(rng, 160, 1) + rng.uniform(2, 14) * _clouds(rng, 5)
     ground = rng.uniform(60, 170) + rng.uniform(-8, 8, 3).astype(np.float32) + grain[..., None]
     leaves = (
@@ -83,6 +83,11 @@ def _place(rng: Random) -> tuple[NDArray, NDArray]:
     )
     horizon = int(rng.uniform(60, 260))
     ground[:horizon] = leaves[:horizon]
+    for _ in range(rng.choice([0, 15, 60])):
+        corners = rng.uniform(0, (_WIDTH, horizon + 120)) + rng.normal(
+            0, rng.uniform(5, 40), (4, 2)
+        )
+        cv2.fillPoly(ground, [corners.astype(np.int32)], _any_colour(rng).tolist())
     for _ in range(rng.integers(3)):
         ends = rng.integers((0, 300), (_WIDTH, _HEIGHT), (2, 2)).tolist()
         cv2.line(ground, ends[0], ends[1], (215, 215, 205), int(rng.integers(5, 24)))
@@ -101,7 +106,13 @@ def _place(rng: Random) -> tuple[NDArray, NDArray]:
     sky = (
         rng.uniform(1, 8) * (_clouds(rng, 5, rng.uniform(0.4, 0.9)) - rng.uniform(-0.3, 0.9))
     ).clip(0, 1)
-    return ground, rng.uniform(0.1, 0.75) * sky
+    tint = 1 - rng.uniform(0, 0.35) * _clouds(rng, 5)[..., None] * rng.uniform(-1, 1, 3)
+    mirrored = (rng.uniform(0.1, 0.75) * sky + rng.uniform(0, 0.15))[..., None] * tint
+    return ground, mirrored.clip(0, 1).astype(np.float32)
+
+
+def _any_colour(rng: Random) -> NDArray:
+    return (rng.uniform(0, 255) + rng.normal(0, rng.choice([5, 50]), 3)).clip(0, 255)
 
 
 class _Front:
@@ -214,7 +225,12 @@ class _Front:
             (height - 9) / _HEIGHT,
         )
         stamp(self._colour, number, box, black)
+        self._distance = rng.uniform(0.7, 1.1)
         self._shading = 1 + 0.13 * _clouds(rng, 5, 0.4)[..., None]
+        # Panels curve toward their edges, which draws reflections out into streaks along them.
+        flat = (cv2.Canny(self._layers[4], 20, 40) == 0).astype(np.uint8)
+        inward = cv2.GaussianBlur(cv2.distanceTransform(flat, cv2.DIST_L2, 3), (0, 0), 2)
+        self._bend = rng.uniform(60, 220) * np.exp(-inward / rng.uniform(8, 25))
 
     def _part(
         self, outline: Any, colour: Any, shine: int, nearness: int, rounding: int = 2
@@ -235,7 +251,10 @@ class _Front:
                 cv2.fillPoly(layer, [corners], (float(value),), cv2.LINE_AA)
 
     def photograph(self, place: tuple[NDArray, NDArray], rng: Random) -> NDArray:
-        ground, sky = (np.roll(each, rng.integers(-45, 45), axis=1) for each in place)
+        ground, mirrored = (np.roll(each, rng.integers(-45, 45), axis=1) for each in place)
+        rows, columns = np.mgrid[:_HEIGHT, :_WIDTH].astype(np.float32)
+        rows += self._bend * rng.uniform(0.7, 1.3)
+        mirrored = cv2.remap(mirrored, columns, rows, cv2.INTER_LINEAR)
         shine, nearness, there = self._layers[3:].astype(np.float32) / 255
         body = self._colour * self._shading
         if rng.random() < 0.4:
@@ -252,7 +271,7 @@ class _Front:
                 -1,
             )
         glints = (3 * (_clouds(rng, 20, 0.8) - rng.uniform(2, 4))).clip(0, 1)
-        body += (shine * np.maximum(sky, glints))[..., None] * (255 - body)
+        body += shine[..., None] * np.maximum(mirrored, glints[..., None]) * (255 - body)
         shadow = 1 - rng.uniform(0.3, 0.8) * cv2.blur(
             np.roll(there, rng.integers(20, 110), axis=0), (int(rng.integers(5, 70)),) * 2
         )
@@ -261,7 +280,7 @@ class _Front:
         width, height = _PHOTO
         corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
         seen = (
-            (corners - (width / 2, 0.42 * height)) * rng.uniform(0.85, 1.25)
+            (corners - (width / 2, 0.42 * height)) * self._distance * rng.uniform(0.8, 1.25)
             + (_MIDDLE, 330)
             + rng.normal(0, 18, 2)
             + rng.normal(0, 14, (4, 2))
@@ -277,7 +296,7 @@ class _Front:
         )
         light = (
             rng.uniform(0.3, 0.6) if rng.random() < 0.15 else rng.uniform(0.75, 1.2)
-        ) * rng.uniform(0.92, 1.08, 3)
+        ) * rng.normal(1, rng.choice([0.04, 0.04, 0.1]), 3)
         pixels = light * cv2.GaussianBlur(view, (0, 0), rng.uniform(0.3, 0.9)) + rng.normal(
             0, 2, (height, width, 1)
         )
