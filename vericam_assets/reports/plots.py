@@ -25,7 +25,7 @@ def _panels(path: Path, count: int) -> Iterator[Sequence[Axes]]:
         panel.grid(alpha=0.25)
         panel.set_axisbelow(True)
         if panel.get_legend_handles_labels()[0]:
-            panel.legend(frameon=False, fontsize="small")
+            panel.legend(fontsize="small")
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
