@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import click
 import polars as pl
@@ -28,7 +29,7 @@ from vericam_assets.vehicles.sampling import Sampler
 from vericam_assets.vehicles.training import train_verifier
 
 PARTS = ("real", "generated", "paper")
-PAPER_STEPS = 20
+PAPER_STEPS, _HELD_OUT = 100, 8
 # The data's own split, by the number of the car.
 _CARS = {"train": range(48), "val": range(48, 58), "test": range(58, 78)}
 _COLUMNS = {
@@ -63,7 +64,7 @@ def generated_model(pairs: Path, splits: Path) -> pl.DataFrame:
 
 
 def paper_steps(pairs: Path, splits: Path, method: str) -> tuple[float, float, float]:
-    """The seconds, and the loss on a further batch before and after. A CPU gets no further."""
+    """The seconds, and the loss on further batches before and after. A CPU gets no further."""
     aligned = current_result("aligned_pairs", PairSet(str(pairs), str(splits)).register().key)
     vehicles = examples_of(pairs.parent, aligned.table("aligned_pairs"), "train")
     sampler = Sampler(vehicles, whole=True, seed=0)
@@ -73,7 +74,8 @@ def paper_steps(pairs: Path, splits: Path, method: str) -> tuple[float, float, f
     @torch.no_grad()
     def loss() -> float:
         torch.manual_seed(0)
-        return network.train().loss(*sampler.batch(PAPER_STEPS, methods.BATCH)).item()
+        batches = (sampler.batch(PAPER_STEPS + n, methods.BATCH) for n in range(_HELD_OUT))
+        return fmean(network.train().loss(*batch).item() for batch in batches)
 
     before = loss()
     with tempfile.TemporaryDirectory() as scratch:
