@@ -1,9 +1,7 @@
 """`discover`, `split` and `audit` as functions. They need no Dagster instance."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +12,18 @@ from vericam_assets.discovery.surveying import survey_collection
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import file_memos
 from vericam_assets.ledger import extension
-from vericam_assets.ledger.book import Ledger, SplitSettings
-from vericam_assets.ledger.folders import planned, read_earlier
+from vericam_assets.ledger.book import Ledger
+from vericam_assets.ledger.folders import earlier_split, read_earlier
 from vericam_assets.ledger.models import Named
-from vericam_assets.ledger.splits import current_split
+from vericam_assets.ledger.splits import current_split, inherit_settings
 from vericam_assets.ledger.update import open_ledger
+from vericam_assets.outputs import names
+from vericam_assets.outputs.folder import drafting
 from vericam_assets.reports.gallery import write_discovery
 from vericam_assets.reports.leaks import write_audit, write_split
-from vericam_assets.reports.output import holding, publish, require_writable
+from vericam_assets.reports.publishing import publish_results, wanted_names
 from vericam_assets.reports.results import write_ledger, write_results
 from vericam_assets.splitting.audit import Audit, audit_split
-from vericam_assets.splitting.exports import check_exports, export_split
 from vericam_assets.splitting.fair import FairSplit, fair_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
 from vericam_assets.tracking.registry import resolve_model
@@ -41,18 +40,21 @@ def discover(
     device: str = "auto",
 ) -> Survey:
     """Find the cameras in a folder. The result's `cameras` and `skipped` are polars tables."""
-    named = _named(model)
-    with _writing(out, extend) as folder:
+    named, earlier = _named(model), _path(extend) if extend else None
+    with drafting(out, wanted_names(earlier), [images, model]) as (output, folder):
         if extend:
             ledger = _extended(images, named, extend, device)
-            if folder:
-                write_results(ledger, folder)
-            return ledger.survey()
-        survey, stored = _survey(images, named, device)
-        if folder:
-            write_discovery(survey, folder)
-            write_ledger(open_ledger(survey, named, stored), folder)
-        return survey
+            survey = ledger.survey()
+            if output:
+                write_results(ledger, folder, output.folder)
+        else:
+            survey, stored = _survey(images, named, device)
+            if output:
+                write_discovery(survey, folder)
+                write_ledger(open_ledger(survey, named, stored), folder)
+        if output:
+            publish_results(output, folder, Path(images).expanduser(), extend=earlier)
+    return survey
 
 
 def split(
@@ -60,7 +62,7 @@ def split(
     *,
     ratios: str | Sequence[float] | None = None,
     folds: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     labels: PathLike | None = None,
     balance: str | None = None,
     export: Sequence[str] = (),
@@ -71,28 +73,32 @@ def split(
 ) -> FairSplit:
     """Split a folder by camera. The result has `table`, `skipped`, `leaks` and `notes`."""
     written = ratios if isinstance(ratios, str | None) else "/".join(map(str, ratios))
-    settings, root = SplitSettings(written, folds, seed), _path(images)
-    plan = planned(settings, _path(extend) if extend else None)
-    check_exports(export := [export] if isinstance(export, str) else export, plan)
+    root, earlier = _path(images), _path(extend) if extend else None
+    settings = inherit_settings(earlier_split(earlier), written, folds, seed)
+    wanted = wanted_names(
+        earlier, settings, export := [export] if isinstance(export, str) else export
+    )
     if export and out is None:
         raise VeriCamError("Exports need a folder: give `out`.")
-    given = read_split_labels(root, _path(labels) if labels else None, balance)
-    named = _named(model)
-    with _writing(out, extend) as folder:
+    with drafting(out, wanted, [images, labels, model]) as (output, folder):
+        given = read_split_labels(root, _path(labels) if labels else None, balance)
+        named = _named(model)
         if extend:
             ledger = _extended(images, named, extend, device, split=settings, labels=given or None)
             result = current_split(ledger)
-            if folder:
-                write_results(ledger, folder, gallery=False)
+            if output:
+                write_results(ledger, folder, output.folder, gallery=False)
         else:
             survey, stored = _survey(images, named, device)
-            result = fair_split(survey, plan, seed, given)
-            if folder:
+            result = fair_split(survey, settings.plan, settings.seed, given)
+            if output:
                 write_split(survey, result, folder)
                 ledger = extension.open_split_ledger(survey, named, stored, result, settings, given)
                 write_ledger(ledger, folder)
-    if out is not None:
-        export_split(root, result.table, export, _path(out))
+        if output:
+            publish_results(
+                output, folder, Path(images).expanduser(), extend=earlier, export=export
+            )
     return result
 
 
@@ -106,12 +112,12 @@ def audit(
 ) -> Audit:
     """Estimate a split's leak. The result has `leaked_fraction` and `leaked_fraction_upper`."""
     given = read_given_split(_path(images), _path(splits) if splits else None)
-    # An audit writes no ledger, so the folder keeps its own.
-    with _writing(out, out) as folder:
+    with drafting(out, names.AUDIT, [images, splits, model], adds=True) as (output, folder):
         survey, _ = _survey(images, _named(model), device)
-        result = audit_split(survey, given)
-        if folder:
+        result = audit_split(survey, given, from_folders=not splits)
+        if output:
             write_audit(survey, result, folder)
+            output.publish(folder)
     return result
 
 
@@ -137,18 +143,3 @@ def _extended(
     earlier, root = read_earlier(_path(folder)), _path(images)
     catalogue = read_collection(root, file_memos())
     return extension.extend(earlier, root, catalogue, named, device, **options)
-
-
-@contextmanager
-def _writing(out: PathLike | None, extend: PathLike | None) -> Iterator[Path | None]:
-    """A scratch folder whose files go to `out` if the block succeeds."""
-    if out is None:
-        yield None
-        return
-    require_writable(_path(out))
-    with (
-        holding(_path(out), _path(extend) if extend else None),
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        yield Path(scratch)
-        publish(Path(scratch), _path(out))

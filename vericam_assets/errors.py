@@ -1,5 +1,6 @@
 """The error that users are meant to read."""
 
+import shlex
 from collections.abc import Iterable
 
 
@@ -12,3 +13,8 @@ def some(names: Iterable[object], limit: int = 5) -> str:
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def command(*arguments: object) -> str:
+    """A command for a message, which does the same wherever it is pasted."""
+    return shlex.join(["vericam", *map(str, arguments)])

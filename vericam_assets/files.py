@@ -8,6 +8,7 @@ import re
 import shutil
 import unicodedata
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ from vericam_assets.errors import VeriCamError
 
 # A folder that holds this file is VeriCam's own, and scans for images leave it out.
 OWN_FOLDER_MARK = ".vericam"
+LEDGER = "ledger.zip"
+# What file managers leave in any folder that they have shown.
+LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 _FULL_BELOW = 100_000
 
 
@@ -31,6 +35,11 @@ def naming_a_full_disk(path: Path) -> Iterator[None]:
         raise
 
 
+def sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` if the block succeeds.
@@ -43,18 +52,21 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
         with naming_a_full_disk(path):
             yield draft
         if durable:
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
+            sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def require_empty(path: Path) -> None:
+    if path.exists() and any(path.iterdir()):
+        raise VeriCamError(f"{path} is not empty. Choose a new folder.")
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that becomes `path`, marked as our own, if the block succeeds."""
-    if path.exists() and any(path.iterdir()):
-        raise VeriCamError(f"{path} is not empty. Choose a new folder.")
+    require_empty(path)
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -83,6 +95,11 @@ def existing_folder(path: str) -> str:
     return folder
 
 
+def printable(name: str) -> str:
+    """A file's name for tables and pages, with any bytes that are not UTF-8 written as `\\xe9`."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
 def slug(name: str) -> str:
     """Safe in a partition key, a model name, a search filter and a file name."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
@@ -109,6 +126,24 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise VeriCamError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def write_cached(path: Path, data: bytes) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([data, _checksum(path, data)])
+
+
+def read_cached(path: Path) -> bytes | None:
+    """None if the file is absent, or is not what `write_cached` wrote under this name."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    return data if _checksum(path, data := stored[:-4]) == stored[-4:] else None
+
+
+def _checksum(path: Path, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(path.name.encode())).to_bytes(4)
 
 
 def read_json(path: Path) -> Any:

@@ -4,10 +4,23 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from importlib.util import find_spec
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+@cache
+def cores() -> int:
+    """Those that this process may use, which a container or a scheduler can limit."""
+    # A machine that only trains has torch, but need not have joblib.
+    if find_spec("joblib"):
+        import joblib
+
+        return int(joblib.cpu_count())
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -18,7 +31,7 @@ def in_order(
     work: Callable[[T], R], items: Iterable[T], threads: int | None = None
 ) -> Generator[R, None, None]:
     """`map` on threads. `Executor.map` would hold a future for every item, and finish them all."""
-    threads = threads or os.cpu_count() or 1
+    threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:

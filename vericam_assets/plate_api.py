@@ -2,19 +2,21 @@
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from vericam_assets.datasets.images import Pixels
-from vericam_assets.datasets.scan import scan_images
+from vericam_assets.datasets.kinds import PICTURE, kind_of
+from vericam_assets.datasets.scan import scan_folder
 from vericam_assets.errors import VeriCamError
 from vericam_assets.evaluation.bias import Bias, measure_bias
+from vericam_assets.files import file_digest, printable
+from vericam_assets.outputs import names
+from vericam_assets.outputs.folder import drafting
 from vericam_assets.parallel import batches, in_order
-from vericam_assets.reports.bias import TABLES, write_bias
-from vericam_assets.reports.output import publish, require_writable
+from vericam_assets.reports.bias import write_bias
 
 log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
@@ -32,6 +34,8 @@ def read(
     from vericam_assets.tracking.readers import resolve_reader
 
     def load(file: Path) -> Pixels | str:
+        if (kind := kind_of(file)) and kind != PICTURE:
+            return kind
         try:
             return load_crop(file)
         except UnreadableCropError as error:
@@ -49,7 +53,7 @@ def read(
         found = iter(read_plates(reader, [each for each in loaded if not isinstance(each, str)]))
         for file, each in zip(batch, loaded, strict=True):
             result = (None, None, each) if isinstance(each, str) else (*next(found), None)
-            rows.append((os.fsencode(file).decode(errors="backslashreplace"), *result))
+            rows.append((printable(str(file)), *result))
     schema = {"image": pl.String, "text": pl.String, "confidence": pl.Float64, "problem": pl.String}
     return pl.DataFrame(rows, schema, orient="row").with_columns(pl.col("confidence").round(4))
 
@@ -57,7 +61,7 @@ def read(
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if not (images := scan_images(path)):
+    if not (images := scan_folder(path).files):
         raise VeriCamError(f"{path} holds no images.")
     return [path / image for image in images]
 
@@ -73,18 +77,11 @@ def bias(
 ) -> Bias:
     """Compare a model's results on seen and unseen cameras. See the result's `scores`."""
     table = Path(results).expanduser()
-    given, known, folder = (
-        Path(path).expanduser() if path else None for path in (splits, cameras, out)
-    )
-    if folder:
-        require_writable(folder)
-        for path in filter(None, (table, given, known)):
-            if path.stem in TABLES and path.resolve().parent == folder.resolve():
-                raise VeriCamError(f"The results would replace {path}. Choose another --out.")
+    given, known = (Path(path).expanduser() if path else None for path in (splits, cameras))
     lists = ([each] if isinstance(each, str) else each for each in (scores, alike))
-    measured = measure_bias(table, given or table, known, *lists)
-    if folder:
-        with tempfile.TemporaryDirectory() as scratch:
-            write_bias(measured, table.name, Path(scratch))
-            publish(Path(scratch), folder)
+    with drafting(out, names.BIAS, [table, given, known], adds=True) as (output, folder):
+        measured = measure_bias(table, given or table, known, *lists)
+        if output:
+            write_bias(measured, printable(table.name), folder)
+            output.publish(folder, {"bias": file_digest(folder / "bias.json")})
     return measured

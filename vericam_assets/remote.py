@@ -5,7 +5,7 @@ import os
 import pickle
 import re
 import socket
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -72,12 +72,7 @@ def on_ray(
     import ray.data
 
     _connect()
-    resources = ray.cluster_resources()
-    needs: dict[str, Any]
-    if gpus and (count := int(resources.get("GPU", 0))):
-        needs = {"num_gpus": 1, "num_cpus": resources["CPU"] // count // 2}
-    else:
-        count, needs = int(resources.get("CPU", 0)), {"num_cpus": 1}
+    count, needs = worker_plan([n["Resources"] for n in ray.nodes() if n["Alive"]], gpus=gpus)
     if not count:
         raise VeriCamError(f"The Ray cluster at {ray_address()} has no node with a CPU to work on.")
     table = pa.table({"task": pa.array(map(pickle.dumps, tasks), pa.large_binary())})
@@ -99,6 +94,14 @@ def on_ray(
             yield pickle.loads(row["outcome"])
     except ray.exceptions.RayError as error:
         raise VeriCamError(f"The Ray cluster failed: {str(error).splitlines()[-1]}") from error
+
+
+def worker_plan(nodes: Sequence[Mapping[str, float]], *, gpus: bool) -> tuple[int, dict[str, Any]]:
+    """How many workers the nodes can hold, and what each asks for. It must fit beside any GPU."""
+    if gpus and (beside := [node for node in nodes if node.get("GPU", 0) >= 1]):
+        cpus = min(node.get("CPU", 0) // node["GPU"] for node in beside) // 2
+        return sum(int(node["GPU"]) for node in beside), {"num_gpus": 1, "num_cpus": cpus}
+    return sum(int(node.get("CPU", 0)) for node in nodes), {"num_cpus": 1}
 
 
 def _connect() -> None:

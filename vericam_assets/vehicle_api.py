@@ -1,7 +1,6 @@
 """`compare` as a function, for one pair or a table of them. It needs no Dagster instance."""
 
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,16 +11,16 @@ from vericam_assets.datasets.pairs import pair_paths
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.embedding.devices import choose_device
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import OWN_FOLDER_MARK
-from vericam_assets.reports.comparison import PICTURE, RESULT, write_comparison
-from vericam_assets.reports.output import publish, require_writable
+from vericam_assets.files import OWN_FOLDER_MARK, file_digest
+from vericam_assets.outputs import names
+from vericam_assets.outputs.folder import drafting
+from vericam_assets.reports.comparison import write_comparison
 from vericam_assets.tracking.verifiers import resolve_verifier
 from vericam_assets.vehicles.checkpoints import load_verifier
 from vericam_assets.vehicles.comparing import Comparison, compare_photos
 from vericam_assets.vehicles.photos import Photo
 
 PathLike = str | os.PathLike[str]
-VERDICTS, _EVIDENCE = "verdicts.csv", "comparisons"
 
 
 def compare(
@@ -34,12 +33,12 @@ def compare(
 ) -> Comparison:
     """Do two photos show one vehicle? The result has `verdict`, `score` and `regions`."""
     paths = [Path(each).expanduser() for each in (a, b)]
-    photos, folder = [Photo.load(path) for path in paths], _writable(out, PICTURE, paths)
-    found = _verifier(model, device)(photos)
-    if folder:
-        with tempfile.TemporaryDirectory() as scratch:
-            write_comparison(found, Path(scratch))
-            publish(Path(scratch), folder)
+    photos = [Photo.load(path) for path in paths]
+    with drafting(out, names.COMPARE, [*paths, model]) as (output, folder):
+        found = _verifier(model, device)(photos)
+        if output:
+            write_comparison(found, folder)
+            output.publish(folder, {"comparison": file_digest(folder / names.RESULT)})
     return found
 
 
@@ -52,19 +51,20 @@ def compare_pairs(
 ) -> pl.DataFrame:
     """The same for a table of `a` and `b`. A pair that cannot be read has no verdict."""
     table = Path(pairs).expanduser()
-    names, folder = pair_paths(table), _writable(out, VERDICTS, [table])
-    verify, rows = _verifier(model, device), []
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, pair in enumerate(tqdm(names, "Comparing", leave=False, disable=None), 1):
+    listed, rows = pair_paths(table), []
+    with drafting(out, names.comparisons(len(listed)), [table, model]) as (output, folder):
+        verify = _verifier(model, device)
+        for number, pair in enumerate(tqdm(listed, "Comparing", leave=False, disable=None), 1):
             row = dict(zip("ab", pair, strict=True))
             try:
                 found = verify([Photo.load(table.parent / name) for name in pair])
             except VeriCamError as error:
                 rows.append(row | {"reason": str(error)})
                 continue
-            evidence = f"{_EVIDENCE}/{number:05}" if folder else None
+            evidence = names.EVIDENCE.format(number) if output else None
             if evidence:
-                write_comparison(found, Path(scratch, evidence))
+                write_comparison(found, folder / evidence)
+                (folder / evidence / OWN_FOLDER_MARK).touch()
             verdict = {name: getattr(found, name) for name in ("verdict", "score", "reason")}
             rows.append(row | verdict | {"regions": len(found.regions), "folder": evidence})
         texts = dict.fromkeys(("a", "b", "verdict"), pl.String)
@@ -75,33 +75,10 @@ def compare_pairs(
             "folder": pl.String,
         }
         verdicts = pl.DataFrame(rows, schema)
-        if folder:
-            write_table(verdicts, Path(scratch, VERDICTS))
-            _publish_batch(Path(scratch), folder)
+        if output:
+            write_table(verdicts, folder / names.VERDICTS)
+            output.publish(folder, {"comparison": file_digest(folder / names.VERDICTS)})
     return verdicts
-
-
-def _publish_batch(source: Path, out: Path) -> None:
-    """An earlier batch's picture must not pass for evidence of this one."""
-    publish(source, out)
-    if (evidence := out / _EVIDENCE).is_dir():
-        (evidence / OWN_FOLDER_MARK).touch()
-    for name in (RESULT, PICTURE):
-        for file in evidence.glob(f"{'[0-9]' * 5}/{name}"):
-            if not (source / file.relative_to(out)).exists():
-                file.unlink()
-
-
-def _writable(out: PathLike | None, name: str, inputs: Sequence[Path]) -> Path | None:
-    if out is None:
-        return None
-    require_writable(folder := Path(out).expanduser())
-    written = {
-        (folder / name).with_suffix(suffix).resolve() for suffix in (Path(name).suffix, ".parquet")
-    }
-    if taken := [path for path in inputs if path.resolve() in written]:
-        raise VeriCamError(f"The results would replace {taken[0]}. Choose another --out.")
-    return folder
 
 
 def _verifier(model: PathLike | None, device: str) -> Callable[[Sequence[Photo]], Comparison]:

@@ -59,6 +59,18 @@ def snapshot(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+DAMAGES = {
+    "cut": lambda data: data[: len(data) // 2],
+    "emptied": lambda data: b"",
+    "zeroed": lambda data: bytes(len(data)),
+    "zeroed after its header": lambda data: data[:128] + bytes(max(len(data) - 128, 0)),
+}
+
+
+def spoil(file, damage):
+    file.write_bytes(DAMAGES[damage](file.read_bytes()))
+
+
 def picture(seed=0, size=(96, 64)):
     """A smooth, colourful image that differs for each seed."""
     coarse = np.random.default_rng(seed).integers(0, 256, (4, 6, 3), dtype=np.uint8)

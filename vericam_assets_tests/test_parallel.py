@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -35,3 +38,28 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(remote, "find_spec", lambda _: None)
     with pytest.raises(VeriCamError, match="needs the ray extra"):
         remote.ray_address()
+
+
+def test_threads_follow_the_containers_limit_and_not_the_machines_cores():
+    script = (
+        "import os, torch; os.cpu_count = lambda: 64; torch.set_num_threads(64);"
+        "from vericam_assets.embedding.devices import choose_device; choose_device('cpu');"
+        "from vericam_assets.parallel import cores; print(cores(), torch.get_num_threads())"
+    )
+    # joblib takes the least of this, the control group's quota and the affinity.
+    limited = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=limited).split() == [b"1"] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("nodes", "count", "needs"),
+    [
+        ([{"CPU": 32}, {"CPU": 8, "GPU": 1}], 1, {"num_gpus": 1, "num_cpus": 4}),
+        ([{"CPU": 64, "GPU": 2}, {"CPU": 4, "GPU": 4}], 6, {"num_gpus": 1, "num_cpus": 0}),
+        ([{"CPU": 32}, {}, {"CPU": 8}], 40, {"num_cpus": 1}),
+    ],
+)
+def test_a_ray_worker_fits_beside_every_gpu(nodes, count, needs):
+    assert remote.worker_plan(nodes, gpus=True) == (count, needs)

@@ -8,7 +8,9 @@ import click
 
 from vericam_assets.cli import common, plates
 from vericam_assets.errors import VeriCamError
+from vericam_assets.files import require_empty
 from vericam_assets.home import home
+from vericam_assets.outputs import names
 
 SCENARIOS = ("cross-device", "intra-device")
 
@@ -71,7 +73,8 @@ def demo(scenario: str | None, device: str, out: Path, **settings: Any) -> None:
 @click.option("--out", required=True, type=common.NEW_FOLDER, help="A new folder for the job.")
 def pack(scenario: str, out: Path, **settings: Any) -> None:
     """Pack a training job for a bare GPU machine."""
-    with common.launcher(out) as launcher:
+    require_empty(out)
+    with common.launcher() as launcher:
         from vericam_assets.embedding import standalone
         from vericam_assets.pipeline.experiments import Experiment
 
@@ -86,7 +89,7 @@ def pack(scenario: str, out: Path, **settings: Any) -> None:
 @click.option("--reader", is_flag=True, help="NAME is a plate reader's preset.")
 def preset(name: str, reader: bool) -> None:
     """Check a preset and print it, to copy and edit."""
-    from vericam_assets.datasets.tables import read_text
+    from vericam_assets.datasets.cells import read_text
     from vericam_assets.embedding.presets import PRESETS, load_preset
     from vericam_assets.ocr.presets import READERS
 
@@ -103,7 +106,7 @@ def _benchmark(
     ocr: bool = False,
     alike: tuple[str, ...] = (),
 ) -> None:
-    with common.launcher(out, device) as launcher:
+    with common.launcher(device) as launcher:
         from vericam_assets.pipeline.experiments import Experiment
 
         experiment = Experiment(**settings).register()
@@ -113,8 +116,12 @@ def _benchmark(
             raise VeriCamError(f"{experiment.checkpoints[0]} is for {imported[0]}, not {scenario}.")
         common.log_experiment(experiment.key)
         chosen = (scenario,) if scenario else ()
-        studied = ocr and plates.run_study(launcher, experiment, alike, chosen)
-        launcher.benchmark(experiment, chosen or imported or SCENARIOS, out, plates=ocr)
+        scenarios = chosen or imported or SCENARIOS
+        wanted = [*names.benchmark(scenarios), *(names.PLATE_STUDY if ocr else ())]
+        with common.output(out, wanted, settings) as output:
+            studied = ocr and plates.run_study(launcher, experiment, alike, chosen)
+            report = launcher.benchmark(experiment, scenarios, plates=ocr)
+            output.publish(report.folder, report.facts(experiment.key))
     _print_scores(out / "metrics.csv")
     if studied:
         plates.print_study(out)

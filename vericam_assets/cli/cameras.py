@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from vericam_assets.cli import common
-from vericam_assets.errors import VeriCamError
+from vericam_assets.errors import VeriCamError, command
+from vericam_assets.files import LEDGER
 from vericam_assets.watching.watches import Watch, active_watches, matching_watches
 
 if TYPE_CHECKING:
@@ -87,29 +88,48 @@ def mend(names: Sequence[str], out: str | None) -> None:
 
 
 def _results(out: str | None) -> Watch | Path:
-    from vericam_assets.ledger.folders import CURRENT
+    from vericam_assets.ledger.folders import CURRENT, REVISIONS
 
     if out is None:
         found = active_watches()
-    else:
-        found = matching_watches(Path(out).parent if Path(out).name == CURRENT else out)
+    elif (folder := Path(out).resolve()).parent.name == REVISIONS:
+        found = matching_watches(folder.parents[1])
+    elif folder.name == LEDGER:
+        return folder.parent
+    elif Path(out).name == CURRENT:
+        found = matching_watches(Path(out).parent)
+    elif (found := matching_watches(out)) and (folder / LEDGER).exists():
+        raise VeriCamError(
+            f"{out} belongs to a watch, and has results of its own too. Give --out "
+            f"{Path(found[0].out, CURRENT)} for the watch, or --out {folder / LEDGER} for those."
+        )
     if len(found) > 1:
         raise VeriCamError("Several folders are watched. Name one with --out.")
-    return found[0] if found else Path(out or "out")
+    return found[0] if found else Path(out or "out").expanduser().resolve()
 
 
 def _correct(out: str | None, correction: Callable[["Ledger"], "Ledger"]) -> None:
     from vericam_assets.ledger.checks import leak_check
+    from vericam_assets.ledger.corrections import NoSuchCameraError
+    from vericam_assets.ledger.folders import CURRENT
 
-    if isinstance(results := _results(out), Watch):
-        from vericam_assets.watching.update import correct_watch
+    results = _results(out)
+    folder = Path(results.out, CURRENT) if isinstance(results, Watch) else results
+    try:
+        if isinstance(results, Watch):
+            from vericam_assets.watching.update import correct_watch
 
-        ledger = correct_watch(results, correction)
-    else:
-        from vericam_assets.reports.results import correct_results
+            ledger = correct_watch(results, correction)
+        else:
+            from vericam_assets.reports.results import correct_results
 
-        ledger = correct_results(results, correction)
+            ledger = correct_results(results, correction)
+    except NoSuchCameraError as error:
+        listing = command("cameras", "list", "--out", folder)
+        raise VeriCamError(f"{error} To see those in {folder}, run: {listing}") from error
+    whose = f"the watch of {results.images}" if isinstance(results, Watch) else "the results"
+    click.echo(f"Changed {whose} in {folder}, to revision {ledger.revision}:")
     events = ledger.events.filter(revision=ledger.revision).drop("revision", "time", "by")
     common.print_table(events.columns, events.rows())
-    if not (check := leak_check(ledger)).passed:
+    if not (check := leak_check(ledger, folder)).passed:
         click.echo(check.message)

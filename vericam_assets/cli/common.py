@@ -1,10 +1,10 @@
 """What the commands share."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from tabulate import tabulate
@@ -13,6 +13,7 @@ from vericam_assets.home import home
 from vericam_assets.watching.watches import MARGIN
 
 if TYPE_CHECKING:
+    from vericam_assets.outputs.folder import Output
     from vericam_assets.pipeline.launch import Launcher
 
 log = logging.getLogger("vericam_assets")
@@ -73,7 +74,7 @@ reader_options = options(
 plan_options = options(
     click.option("--ratios", help="train/val/test or train/test.  [default: 60/20/20]"),
     click.option("--folds", type=int, help="Make this many folds instead."),
-    click.option("--seed", default=0, type=SEED, help="The same seed gives the same split."),
+    click.option("--seed", type=SEED, help="The same seed gives the same split.  [default: 0]"),
 )
 extend_option = click.option(
     "--extend",
@@ -89,19 +90,28 @@ margin_option = click.option(
 
 
 @contextmanager
-def launcher(out: Path, device: str = "auto") -> Iterator["Launcher"]:
+def launcher(device: str = "auto") -> Iterator["Launcher"]:
     """Check what every command needs, and open the persistent Dagster instance."""
     log.info("State: %s", home())
     from vericam_assets.definitions import defs
     from vericam_assets.embedding.devices import choose_device
     from vericam_assets.pipeline.instance import open_instance
     from vericam_assets.pipeline.launch import Launcher
-    from vericam_assets.reports.output import require_writable
 
     choose_device(device)
-    require_writable(out)
     with open_instance() as instance:
         yield Launcher(defs, instance, device)
+
+
+def output(
+    out: Path, wanted: Collection[str], settings: Mapping[str, Any]
+) -> AbstractContextManager["Output"]:
+    """Claim `out` for a study, which may add to a result there that its `settings` name."""
+    from vericam_assets.outputs.folder import claim
+
+    named = [settings.get(name) for name in ("dataset", "labels", "splits", "preset", "reader")]
+    inputs = [*named, *settings.get("protocols", ()), *settings.get("checkpoints", ())]
+    return claim(out, wanted, inputs, adds=True)
 
 
 def log_experiment(key: str) -> None:

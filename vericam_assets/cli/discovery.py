@@ -9,9 +9,9 @@ import click
 
 from vericam_assets.cli import common
 from vericam_assets.files import read_json
+from vericam_assets.outputs.names import AUDIT
 
 if TYPE_CHECKING:
-    from vericam_assets.pipeline.launch import Launcher
     from vericam_assets.pipeline.storage import Result
 
 _collection_options = common.options(
@@ -26,34 +26,50 @@ _collection_options = common.options(
 @common.output_options
 def discover(images: str, model: str | None, extend: Path | None, device: str, out: Path) -> None:
     """Find the cameras in a folder of IMAGES."""
-    with common.launcher(out, device) as launcher:
-        found = _materialise(launcher, "discover", images, model, {}, extend, out).metrics
+    found = _materialise("discover", images, model, {}, (), extend, device, out).metrics
     click.echo(f"Cameras: {found['cameras']:,.0f}, in {found['images']:,.0f} images.")
     common.print_report_path(out)
 
 
 def _materialise(
-    launcher: "Launcher",
     job: str,
     images: str,
     model: str | None,
     settings: dict[str, Any],
+    export: Sequence[str],
     extend: Path | None,
+    device: str,
     out: Path,
 ) -> "Result":
-    from vericam_assets.ledger.checks import run_checks
-    from vericam_assets.ledger.folders import read_earlier, results_folder
-    from vericam_assets.reports.output import holding
+    with common.launcher(device) as launcher:
+        from vericam_assets.ledger.checks import run_checks
+        from vericam_assets.ledger.folders import earlier_split, read_earlier, results_folder
+        from vericam_assets.ledger.splits import inherit_settings
+        from vericam_assets.outputs.folder import claim
+        from vericam_assets.reports.publishing import publish_results, wanted_names
+        from vericam_assets.splitting.inputs import read_split_labels
 
-    with holding(out, extend):
-        if not extend:
-            return launcher.collection(job, images, model, settings, out)
-        going_on = settings | {"extend": str(results_folder(extend)), "split": job == "split"}
-        result = launcher.collection("extend", images, model, going_on, out)
-    click.echo(f"Embedded {result.metrics['embedded']:,.0f} images.")
-    for check in run_checks(read_earlier(result.folder)):
-        if not check.passed:
-            click.echo(f"Warning: {check.message}")
+        # Mistakes show before the images are embedded.
+        plan, labels = None, settings.get("labels")
+        if job == "split":
+            asked = (settings[name] for name in ("ratios", "folds", "seed"))
+            plan = inherit_settings(earlier_split(extend), *asked)
+            settings = settings | {"seed": plan.seed}
+        with claim(out, wanted_names(extend, plan, export), [images, labels, model]) as output:
+            if plan:
+                read_split_labels(
+                    Path(images).resolve(), labels and Path(labels), settings["balance"]
+                )
+            if extend:
+                folders = {"extend": str(results_folder(extend)), "out": str(output.folder)}
+                job, settings = "extend", settings | folders | {"split": bool(plan)}
+            result = launcher.collection(job, images, model, settings)
+            publish_results(output, result.folder, Path(images), extend=extend, export=export)
+    if extend:
+        click.echo(f"Embedded {result.metrics['embedded']:,.0f} images.")
+        for check in run_checks(read_earlier(result.folder), output.folder):
+            if not check.passed:
+                click.echo(f"Warning: {check.message}")
     return result
 
 
@@ -80,18 +96,7 @@ def split(
     **settings: Any,
 ) -> None:
     """Split a folder of IMAGES, keeping cameras apart."""
-    with common.launcher(out, device) as launcher:
-        from vericam_assets.ledger.book import SplitSettings
-        from vericam_assets.ledger.folders import planned
-        from vericam_assets.splitting.exports import check_exports, export_split
-        from vericam_assets.splitting.inputs import read_split_labels
-
-        # Mistakes show before the images are embedded.
-        root, labels = Path(images).resolve(), settings["labels"] and Path(settings["labels"])
-        check_exports(export, planned(SplitSettings(settings["ratios"], settings["folds"]), extend))
-        read_split_labels(root, labels, settings["balance"])
-        result = _materialise(launcher, "split", images, model, settings, extend, out)
-    export_split(root, result.table("splits"), export, out)
+    result = _materialise("split", images, model, settings, export, extend, device, out)
     summary = read_json(result.file("split.json"))
     for name, part in summary["partitions"].items():
         size = f"{part['images']:7,} images ({part['share']:5.1%}), {part['cameras']:,} cameras"
@@ -106,12 +111,13 @@ def split(
 @click.option(
     "--splits",
     type=common.FILE,
-    help="A table of image,split.  [default: the train, val and test folders in IMAGES]",
+    help="A table of image and split or fold.  [default: the partition folders in IMAGES]",
 )
 @click.option(
     "--fail-above",
     type=click.FloatRange(0, 1),
-    help=f"Exit with {common.GATE_FAILED} if the estimate, from 0 to 1, is above this.",
+    help=f"Exit with {common.GATE_FAILED} if the estimate, from 0 to 1, is above this. What could "
+    "not be judged counts as leaking.",
 )
 @click.option("--cautious", is_flag=True, help="Hold the upper figure to --fail-above instead.")
 @common.output_options
@@ -125,21 +131,29 @@ def audit(
     out: Path,
 ) -> None:
     """Estimate how much a split of IMAGES leaks."""
-    with common.launcher(out, device) as launcher:
+    with common.launcher(device) as launcher:
+        from vericam_assets.outputs.folder import claim
         from vericam_assets.splitting.inputs import read_given_split
 
         read_given_split(Path(images).resolve(), Path(splits) if splits else None)
-        result = launcher.collection("audit", images, model, {"splits": splits}, out)
+        with claim(out, AUDIT, [images, splits, model], adds=True) as output:
+            result = launcher.collection("audit", images, model, {"splits": splits or ""})
+            output.publish(result.folder)
     summary = read_json(result.file("audit.json"))
     for name, part in summary["partitions"].items():
         click.echo(f"{name}: {part['images']:,} images; {_leak(part)}")
-    if skipped := summary["skipped_images"]:
-        click.echo(f"Images of the split that could not be judged: {skipped:,}. See skipped.csv.")
+    for note in summary["notes"]:
+        click.echo(note)
     click.echo("A camera that turned to another street goes unseen, so this certifies nothing.")
     common.print_report_path(out)
-    figure = summary["leaked_fraction_upper" if cautious else "leaked_fraction"]
+    # The upper figure has what could not be judged in it already.
+    unjudged = 0 if cautious else summary["unjudged_fraction"]
+    figure = round(
+        summary["leaked_fraction_upper" if cautious else "leaked_fraction"] + unjudged, 4
+    )
     if fail_above is not None and not figure <= fail_above:
-        click.echo(f"Failed: {figure} is above {fail_above}.", err=True)
+        why = f", counting {unjudged} that could not be judged" if unjudged else ""
+        click.echo(f"Failed: {figure} is above {fail_above}{why}.", err=True)
         sys.exit(common.GATE_FAILED)
 
 

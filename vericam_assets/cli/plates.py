@@ -11,10 +11,12 @@ import click
 from vericam_assets.cli import common
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import home
+from vericam_assets.outputs.names import PLATE_STUDY
 
 if TYPE_CHECKING:
     from vericam_assets.pipeline.experiments import Experiment
     from vericam_assets.pipeline.launch import Launcher
+    from vericam_assets.pipeline.storage import Result
 
 _SCENARIOS = ("intra-device", "cross-device", "label-free")
 _study_options = common.options(
@@ -69,15 +71,14 @@ def _study(
     out: Path,
     **settings: Any,
 ) -> None:
-    with common.launcher(out, device) as launcher:
+    with common.launcher(device) as launcher, common.output(out, PLATE_STUDY, settings) as output:
         from vericam_assets.pipeline.experiments import Experiment
-        from vericam_assets.reports.output import publish
 
         experiment = Experiment(**settings).register()
         common.log_experiment(experiment.key)
-        if not (folder := run_study(launcher, experiment, alike, scenarios, start)):
+        if not (report := run_study(launcher, experiment, alike, scenarios, start)):
             return
-        publish(folder, out)
+        output.publish(report.folder, report.facts(experiment.key))
     print_study(out)
     common.print_if_generated(experiment.root)
     common.print_report_path(out)
@@ -89,12 +90,12 @@ def run_study(
     alike: tuple[str, ...],
     scenarios: tuple[str, ...] = (),
     start: str | None = None,
-) -> Path | None:
-    """The folder of its files, unless it is skipped."""
+) -> "Result | None":
+    """Its report, unless it is skipped."""
     report = launcher.plate_study(experiment, scenarios, start, alike)
     if report.skipped:
         click.echo(f"The plate study is skipped: {report.skipped}.")
-    return None if report.skipped else report.folder
+    return None if report.skipped else report
 
 
 def print_study(out: Path) -> None:

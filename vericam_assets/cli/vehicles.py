@@ -9,6 +9,7 @@ import click
 
 from vericam_assets.cli import common
 from vericam_assets.home import home
+from vericam_assets.outputs.names import PICTURE, VEHICLE_STUDY, VERDICTS
 from vericam_assets.vehicles.methods import BASELINES, RIVALS
 
 _NONE = "none"
@@ -47,13 +48,13 @@ def compare(photos: tuple[str, ...], pairs: str | None, out: Path, **options: An
         raise click.UsageError("Give two photos, or else --pairs.")
     common.log.info("State: %s", home())
     from vericam_assets import vehicle_api
-    from vericam_assets.reports.comparison import PICTURE, headline
+    from vericam_assets.reports.comparison import headline
 
     if pairs:
         verdicts = vehicle_api.compare_pairs(pairs, out=out, **options)
         for verdict, count in verdicts["verdict"].value_counts().sort("verdict").rows():
             click.echo(f"{verdict or 'not read'}: {count:,}")
-        click.echo(f"\nVerdicts: {out.resolve() / vehicle_api.VERDICTS}")
+        click.echo(f"\nVerdicts: {out.resolve() / VERDICTS}")
         sys.exit(1 if verdicts["verdict"].null_count() else 0)
     found = vehicle_api.compare(*photos, out=out, **options)
     click.echo(headline(found))
@@ -87,12 +88,16 @@ def vehicles_demo(**options: Any) -> None:
 
 
 def _study(against: tuple[str, ...], device: str, out: Path, **settings: Any) -> None:
-    with common.launcher(out, device) as launcher:
+    with (
+        common.launcher(device) as launcher,
+        common.output(out, VEHICLE_STUDY, settings) as output,
+    ):
         from vericam_assets.pipeline.pair_sets import PairSet
 
         pair_set = PairSet(**settings).register()
         common.log_experiment(pair_set.key)
-        launcher.vehicle_study(pair_set, [name for name in RIVALS if name in against], out)
+        report = launcher.vehicle_study(pair_set, [name for name in RIVALS if name in against])
+        output.publish(report.folder, {"vehicles": report.version})
     scores: dict[str, dict[tuple[str, str], str]] = {}
     for row in csv.DictReader((out / "vehicles" / "metrics.csv").read_text("utf-8").splitlines()):
         scores.setdefault(row["method"], {})[row["trial"], row["metric"]] = (

@@ -87,7 +87,7 @@ def unwatch(images: str) -> None:
 def update(images: str | None, refit: bool, device: str) -> None:
     """Update one watch or all, now and without a daemon."""
     chosen, failures = watches.find_watches(images), []
-    with common.launcher(home(), device) as launcher:
+    with common.launcher(device) as launcher:
         for each in chosen:
             try:
                 click.echo(f"{each.images}: {launcher.update(each, refit)}")
@@ -104,7 +104,7 @@ def retrain(images: str | None, device: str) -> None:
     """Retrain now, as the schedule would."""
     if not (chosen := [each for each in watches.find_watches(images) if each.retrain]):
         raise VeriCamError("Nothing to retrain. Watch a labelled dataset with --retrain.")
-    with common.launcher(home(), device) as launcher:
+    with common.launcher(device) as launcher:
         for each in chosen:
             click.echo(launcher.retrain(each))
 

@@ -4,6 +4,8 @@ Rows are sorted into cells by k-means, and each is compared with those in its ne
 """
 
 import math
+import sys
+from pathlib import Path
 
 import faiss
 import numpy as np
@@ -50,3 +52,10 @@ def nearest_approximately(
         products[rows], indices[rows] = found
     products[indices < 0] = -np.inf
     return indices, products
+
+
+if __name__ == "__main__":
+    folder, numbers = Path(sys.argv[1]), map(int, sys.argv[2:])
+    indices, products = nearest_approximately(np.load(folder / "vectors.npy", "c"), *numbers)
+    np.save(folder / "indices.npy", indices)
+    np.save(folder / "products.npy", products)

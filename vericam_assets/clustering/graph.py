@@ -1,6 +1,10 @@
 """A sparse affinity graph: each image linked to its most similar neighbours."""
 
+import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +65,8 @@ def neighbours_of(
     """Each row's `k` nearest rows: exactly for few rows or on a GPU, and else approximately."""
     if len(vectors) <= EXACT_UP_TO:
         return nearest(vectors, vectors, k)
+    if device == "cpu" and sys.platform == "darwin":
+        return _approximately_apart(vectors, k, seed)
     if device == "cpu":
         from vericam_assets.clustering.approximate import nearest_approximately
 
@@ -68,6 +74,15 @@ def neighbours_of(
     from vericam_assets.clustering.gpu import nearest_on
 
     return nearest_on(device, vectors, k)
+
+
+def _approximately_apart(vectors: Vectors, k: int, seed: int) -> tuple[Labels, Vectors]:
+    """On macOS, faiss and torch each bring an OpenMP runtime, and one process cannot hold both."""
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(Path(scratch, "vectors.npy"), vectors)
+        module = "vericam_assets.clustering.approximate"
+        subprocess.run([sys.executable, "-P", "-m", module, scratch, str(k), str(seed)], check=True)
+        return np.load(Path(scratch, "indices.npy")), np.load(Path(scratch, "products.npy"))
 
 
 def affinity_graph(

@@ -1,6 +1,7 @@
 """A disk cache of arrays, keyed by content, that drops the least recently used past a size cap."""
 
 import glob
+import io
 import os
 import threading
 from contextlib import suppress
@@ -9,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.files import replacing
+from vericam_assets.files import read_cached, replacing, write_cached
 
 _DISK_BLOCK = 4096
 
 
 class ArrayCache:
-    """Safe to share between threads and processes: an entry is whole or absent."""
+    """Safe to share between threads and processes: an entry is whole, or counts as absent."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = folder
@@ -34,17 +35,17 @@ class ArrayCache:
 
     def get(self, space: str, key: str) -> NDArray | None:
         path = self._path(space, key)
-        try:
-            array: NDArray = np.load(path, allow_pickle=False)
-            os.utime(path)
-        except (OSError, ValueError, EOFError):
+        if (data := read_cached(path)) is None:
             return None
+        with suppress(OSError):
+            os.utime(path)
+        array: NDArray = np.load(io.BytesIO(data), allow_pickle=False)
         return array
 
     def put(self, space: str, key: str, array: NDArray) -> None:
-        with replacing(self._path(space, key)) as draft, draft.open("wb") as file:
-            np.save(file, array, allow_pickle=False)
-            size = _on_disk(file.tell())
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        write_cached(self._path(space, key), buffer.getvalue())
+        size = _on_disk(buffer.tell())
         with self._lock:
             if not self._tally.exists():
                 self._used = self._trim()

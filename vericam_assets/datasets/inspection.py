@@ -1,6 +1,8 @@
 """Digest and test-decode image files, remembering the result until a file changes."""
 
+import io
 import os
+import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
@@ -14,16 +16,18 @@ from tqdm import tqdm
 from vericam_assets import remote
 from vericam_assets.datasets import looks
 from vericam_assets.datasets.images import UnreadableImageError, decode
+from vericam_assets.datasets.kinds import PICTURE, kind_of
 from vericam_assets.datasets.scan import stamp_of
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest, digest, replacing
+from vericam_assets.files import content_digest, digest, read_cached, write_cached
 from vericam_assets.parallel import batches, in_order
 
 MISSING = "missing file"
+UNLISTED = "folder that cannot be listed"
 MAX_FILE_BYTES = 500_000_000
 SAVE_EVERY_SECONDS = 60.0
 _BATCH = 64
-_MEMO_FORMAT = 2
+_MEMO_FORMAT = 3
 _SCHEMA = {
     **dict.fromkeys(("image", "stamp", "content", "problem"), pl.String),
     **dict.fromkeys(("texture", "daylight"), pl.Float64),
@@ -37,7 +41,9 @@ def memo_file(root: Path, memo_folder: Path) -> Path:
 def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
     memo, listed = memo_file(root, memo_folder), _stamped(root, images)
-    earlier = pl.read_parquet(memo, glob=False) if memo.exists() else pl.DataFrame(schema=_SCHEMA)
+    earlier = (
+        pl.read_parquet(stored) if (stored := read_cached(memo)) else pl.DataFrame(schema=_SCHEMA)
+    )
     known = earlier.join(listed, on=["image", "stamp"], how="semi")
     new = (
         listed.drop_nulls("stamp")
@@ -48,8 +54,8 @@ def inspect_files(root: Path, images: Sequence[str], memo_folder: Path) -> pl.Da
 
     def save() -> pl.DataFrame:
         parts[:] = [pl.concat(parts, rechunk=True)]
-        with replacing(memo) as draft:
-            parts[0].write_parquet(draft)
+        parts[0].write_parquet(buffer := io.BytesIO())
+        write_cached(memo, buffer.getvalue())
         return parts[0]
 
     with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
@@ -72,12 +78,12 @@ def _stamped(root: Path, images: Sequence[str]) -> pl.DataFrame:
     """Each `image` with its `stamp`, or with why it is `unseen`."""
 
     def look(image: str) -> tuple[str, str | None, str | None]:
-        if (printable := os.fsencode(image).decode(errors="backslashreplace")) != image:
-            return printable, None, "file name is not UTF-8"
         try:
-            return image, stamp_of(os.stat(os.path.join(root, image))), None
+            status = os.stat(os.path.join(root, image))
         except (OSError, ValueError) as error:
-            return image, None, _why(error)
+            escaped = re.search(r"\\x[89a-f][0-9a-f]", image)
+            return image, None, "file name is not UTF-8" if escaped else _why(error)
+        return (image, None, UNLISTED) if image.endswith("/") else (image, stamp_of(status), None)
 
     def table(start: int) -> pl.DataFrame:
         rows = [look(image) for image in images[start : start + 16 * _BATCH]]
@@ -126,6 +132,8 @@ def _examine_batch(root: Path, images: Sequence[str]) -> list[dict[str, Any]]:
 def _examine(path: Path, status: os.stat_result) -> dict[str, Any]:
     if not stat.S_ISREG(status.st_mode):
         return {"problem": "not a file"}
+    if (kind := kind_of(path)) not in (PICTURE, None):
+        return {"problem": kind}
     if status.st_size > MAX_FILE_BYTES:
         return {"problem": f"more than {MAX_FILE_BYTES:,} bytes"}
     data = path.read_bytes()

@@ -2,23 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from vericam_assets.datasets.kinds import PICTURE, kind_of
+from vericam_assets.datasets.partitions import partition_names
 from vericam_assets.datasets.scan import ImageIndex
 from vericam_assets.datasets.tables import read_table
 from vericam_assets.errors import VeriCamError
 
-SPLITS = ("train", "val", "test")
-SPLIT_SPELLINGS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 NOT_KNOWN = frozenset({"", "-", "null", "none", "unknown", "nan", "na", "n/a", "#n/a"})
 
 
@@ -45,17 +38,27 @@ def camera_id(value: object, where: str) -> str | None:
     return None if text.lower() in NOT_KNOWN else text
 
 
+def camera_ids(typed: Iterable[str]) -> dict[str, str | None]:
+    """The ID for each cell of a column. Where it has both `3` and `3.0`, they are one camera."""
+    ids = {cell: camera_id(cell, "") for cell in set(typed)}
+    known = set(ids.values())
+    whole = {cell: re.sub(r"^(-?\d+)[.,]0+$", r"\1", name or "") for cell, name in ids.items()}
+    return {cell: whole[cell] if whole[cell] in known else name for cell, name in ids.items()}
+
+
 def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     # A table of classes need not know any camera.
     column = column and column.strip().lower()
-    for row in read_table(path, ("image", column or "camera")):
-        where = f"{path}, line {row.line}"
+    table = read_table(path, ("image", column or "camera"), ("camera", "time"))
+    cameras = camera_ids(table.cells.get_column("camera", default=()))
+    for row in table:
+        where = row.where
         if not row.cells["image"]:
             raise VeriCamError(f"{where}: the image cell is empty.")
         image = index.find(row.cells["image"], path.parent)
         label = Label(
-            camera_id(row.cells.get("camera"), where),
+            cameras.get(row.cells.get("camera", "")),
             row.cells.get("time", "").lower() or None,
             row.cells[column] or None if column else None,
         )
@@ -69,6 +72,8 @@ def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -
 def labels_from_folders(root: Path, images: list[str]) -> dict[str, Label]:
     """Each top-level folder is a camera, unless one folder holds all the others."""
     paths = {image: image.split("/")[:-1] for image in images if "/" in image}
+    # A folder of archives beside `images/` must not make that a camera.
+    paths = {image: parts for image, parts in paths.items() if kind_of(root / image) == PICTURE}
     depth = 0
     while paths and all(len(parts) > depth + 1 for parts in paths.values()):
         if len({parts[depth] for parts in paths.values()}) > 1:
@@ -78,9 +83,9 @@ def labels_from_folders(root: Path, images: list[str]) -> dict[str, Label]:
     if len(names) < 2:
         raise VeriCamError(
             f"{root} has no camera labels. Give it annotations_v2.json, a labels.csv with the "
-            "columns image and camera, or a folder for each camera."
+            "columns image and camera, or a folder for each camera. --labels names another table."
         )
-    if all(name.lower() in SPLIT_SPELLINGS for name in names):
+    if len(partition_names(names)) == len(names):
         raise VeriCamError(
             f"The folders in {root} are partitions, not cameras. Add a labels.csv with the "
             "columns image and camera."

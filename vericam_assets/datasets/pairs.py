@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from vericam_assets.datasets.labels import SPLIT_SPELLINGS, SPLITS, camera_id
+from vericam_assets.datasets.labels import camera_id
+from vericam_assets.datasets.partitions import SPLITS, partition_names
 from vericam_assets.datasets.scan import ImageIndex, scan_images
 from vericam_assets.datasets.tables import read_table
 from vericam_assets.errors import VeriCamError, some
@@ -18,6 +19,7 @@ from vericam_assets.files import digest
 
 PAIR_FILES = ("pairs.csv", "same_pairs.csv")
 _LABELS = {"": False, "same": False, "different": True}
+_BOXES = re.compile(r"(b|bounding.?)?box|rect")
 _FIFTHS = ("train", "val", "test", "train", "train")
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("a", "b", "vehicle"), pl.String),
@@ -39,10 +41,10 @@ def pair_file(dataset: Path) -> Path:
 def _rows(path: Path) -> Iterator[tuple[str, tuple[str, ...], dict[str, str]]]:
     """Each row's place, photos and cells. Paths start at the table's folder."""
     index = ImageIndex(path.parent.resolve(), scan_images(path.parent))
-    if not (rows := read_table(path, ("a", "b"))):
+    if not (rows := read_table(path, ("a", "b"), ("label", "vehicle", _BOXES))):
         raise VeriCamError(f"{path} lists no pair.")
     for row in rows:
-        where = f"{path}, line {row.line}"
+        where = row.where
         if not (row.cells["a"] and row.cells["b"]):
             raise VeriCamError(f"{where}: a pair needs a photo under both a and b.")
         yield where, tuple(index.find(row.cells[side], path.parent) for side in "ab"), row.cells
@@ -73,7 +75,7 @@ def _box_cells(cells: dict[str, str], path: Path) -> list[str]:
     for name, cell in cells.items():
         if known := re.fullmatch(r"box(?:es)?[ _-]?([ab])", name):
             sides[known[1]].append(cell)
-        elif re.match(r"(b|bounding.?)?box|rect", name):
+        elif _BOXES.match(name):
             raise VeriCamError(f"{path}: name the column {name!r} boxes_a or boxes_b.")
     return [";".join(side) for side in sides.values()]
 
@@ -125,8 +127,10 @@ def split_vehicles(pairs: pl.DataFrame, given: Path | None, seed: int) -> pl.Dat
         )
         return pairs.with_columns(split=split)
     parts: dict[str, str] = {}
-    for row in read_table(given, ("vehicle", "split")):
-        where, part = f"{given}, line {row.line}", SPLIT_SPELLINGS.get(row.cells["split"].lower())
+    listed = read_table(given, ("vehicle", "split"))
+    meant = partition_names(listed.cells["split"])
+    for row in listed:
+        where, part = row.where, meant.get(row.cells["split"])
         if part is None:
             raise VeriCamError(f"{where}: {row.cells['split']!r} is not train, val or test.")
         if (vehicle := camera_id(row.cells["vehicle"], where)) is None:

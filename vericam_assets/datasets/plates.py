@@ -74,7 +74,7 @@ def _annotated(path: Path, index: ImageIndex) -> Iterator[tuple]:
 
 def _listed(path: Path, index: ImageIndex) -> tuple[list[tuple], bool]:
     try:
-        table = read_table(path, ("image", "text"))
+        table = read_table(path, ("image", "text"), ("legibility", "camera"))
     except MissingColumnsError:
         # A table of cameras has no plates. Any other table is a mistake.
         try:
@@ -85,7 +85,7 @@ def _listed(path: Path, index: ImageIndex) -> tuple[list[tuple], bool]:
     rows: dict[str, tuple] = {}
     cameras = False
     for row in table:
-        where = f"{path}, line {row.line}"
+        where = row.where
         if not row.cells["image"]:
             raise VeriCamError(f"{where}: the image cell is empty.")
         image = index.find(row.cells["image"], path.parent)

@@ -1,139 +1,122 @@
 """A user's table of what a model scored on each image, with the split and cameras behind it."""
 
-import math
-import posixpath
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import read_label_file
-from vericam_assets.datasets.images import SUFFIXES
-from vericam_assets.datasets.labels import NOT_KNOWN, SPLIT_SPELLINGS, camera_id
+from vericam_assets.datasets.labels import NOT_KNOWN, camera_ids
+from vericam_assets.datasets.lplc import read_lplc
+from vericam_assets.datasets.names import match_names, tidied
+from vericam_assets.datasets.partitions import read_split_table
 from vericam_assets.datasets.scan import ImageIndex
-from vericam_assets.datasets.tables import MissingColumnsError, Row, read_table
-from vericam_assets.errors import VeriCamError
+from vericam_assets.datasets.tables import ROW, MissingColumnsError, Table, read_table
+from vericam_assets.errors import VeriCamError, some
 
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-
-
-class Names:
-    """Matches images between tables that start their paths in different folders."""
-
-    def __init__(self, table: Path, names: Iterable[str]) -> None:
-        self._table, self._names = table, set(names)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for name in self._names:
-            self._by_stem[_stem(name)].append(name)
-
-    def find(self, name: str) -> str | None:
-        """The name whose path ends in this one's, or is its end. A suffix may be left off."""
-        if name in self._names:
-            return name
-        fitting = sorted(other for other in self._by_stem[_stem(name)] if _fit(name, other))
-        if len(fitting) > 1:
-            raise VeriCamError(
-                f"{name} could be {fitting[0]} or {fitting[1]} in {self._table}."
-                " Give its whole path."
-            )
-        return fitting[0] if fitting else None
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y"), "1"),
+    **dict.fromkeys(("false", "f", "no", "n"), "0"),
+}
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_FRACTION = r"^-?\d*[.,]\d+(e[+-]?\d+)?$|^\d+e-\d+$|^[\d.,]+ ?%$"
+# These are classes where the model says them too.
+_PERHAPS_CLASSES = {"none", "unknown"}
 
 
-def _parts(name: str) -> tuple[list[str], str]:
-    stem, suffix = posixpath.splitext(folded := name.casefold())
-    return (stem.split("/"), suffix) if suffix in SUFFIXES else (folded.split("/"), "")
-
-
-def _stem(name: str) -> str:
-    return _parts(name)[0][-1]
-
-
-def _fit(one: str, other: str) -> bool:
-    (ours, suffix), (theirs, other_suffix) = _parts(one), _parts(other)
-    shared = min(len(ours), len(theirs))
-    return ours[-shared:] == theirs[-shared:] and len({suffix, other_suffix} - {""}) < 2
-
-
-def _tidy(name: str) -> str:
-    return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
-
-
-def image_of(path: Path, row: Row) -> str:
-    if not row.cells["image"]:
-        raise VeriCamError(f"{path}, line {row.line}: the image cell is empty.")
-    return _tidy(row.cells["image"])
+def images_of(table: Table) -> pl.Series:
+    table.refuse(table.cells.filter(image=""), "the image cell is empty.")
+    return tidied(table.cells["image"])
 
 
 def read_partitions(splits: Path, cameras: Path | None) -> pl.DataFrame:
     """Rows of `image`, `camera` and `split`, which is a partition or a fold."""
     try:
-        column, rows = "split", read_table(splits, ("image", "split"))
+        table, cells = read_split_table(splits, () if cameras else ("camera",))
     except MissingColumnsError as error:
-        try:
-            column, rows = "fold", read_table(splits, ("image", "fold"))
-        except MissingColumnsError:
-            raise VeriCamError(f"{error} Name the split with --splits.") from None
-    found: dict[str, tuple[str | None, str]] = {}
-    for row in rows:
-        where, typed, image = f"{splits}, line {row.line}", row.cells[column], image_of(splits, row)
-        part = SPLIT_SPELLINGS.get(typed.lower())
-        if column == "fold":
-            part = f"fold {plain_label(typed)}" if typed else None
-        if part is None:
-            raise VeriCamError(f"{where}: {typed!r} is not train, val, test or a fold.")
-        entry = None if cameras else camera_id(row.cells.get("camera"), where), part
-        if found.setdefault(image, entry) != entry:
-            raise VeriCamError(
-                f"{where}: {image} is listed again, with another {column} or camera."
-            )
+        raise VeriCamError(f"{error} Name the split with --splits.") from None
+    parts = _once_each(table, cells, "split")
     if cameras:
-        labels = read_label_file(cameras, ImageIndex(cameras.parent, ()))
-        known = {_tidy(image): label.camera for image, label in labels.items()}
-        names = Names(cameras, known)
-        found = {
-            image: (known.get(names.find(image) or ""), part) for image, (_, part) in found.items()
-        }
-    schema = dict.fromkeys(("image", "camera", "split"), pl.String)
-    table = pl.DataFrame([(image, *entry) for image, entry in found.items()], schema, orient="row")
-    if not table["camera"].count():
+        known = _read_cameras(cameras)
+        listed = match_names(parts["image"], known["image"], cameras).to_frame("image")
+        parts = parts.with_columns(
+            listed.join(known, "image", "left", maintain_order="left")["camera"]
+        )
+    if not parts["camera"].count():
         raise VeriCamError(
             f"{cameras} names no camera for the images in {splits}."
             if cameras
-            else f"{splits} names no camera. Give a table of image and camera with --cameras; "
-            "`vericam discover` writes one."
+            else f"{splits} names no camera. Give a table of image and camera with --cameras, such "
+            "as the cameras.csv of `vericam discover`."
         )
-    return table
+    return parts
 
 
-def plain_label(typed: str) -> str:
-    """One column often has 3 and True where the other has 3.0 and TRUE."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", typed).casefold())
+def _read_cameras(path: Path) -> pl.DataFrame:
+    if path.suffix.lower() != ".json":
+        table = read_table(path, ("image", "camera"))
+        return _once_each(table, table.cells)
+    labels = read_lplc(path, ImageIndex(path.parent, ()))
+    images = tidied(pl.Series(list(labels), dtype=pl.String))
+    cameras = pl.Series([label.camera for label in labels.values()], dtype=pl.String)
+    return pl.DataFrame({"image": images, "camera": cameras})
 
 
-def numbers(path: Path, rows: Sequence[Row], column: str) -> list[float | None]:
-    """True and false are 1 and 0, and an empty cell is None."""
-    cells = [row.cells[column].lower() for row in rows]
-    commas = [cell for cell in cells if "," in cell]
-    decimal = not any("." in cell for cell in cells) and not all(map(_THOUSANDS.fullmatch, commas))
-    values: list[float | None] = []
-    for row, cell in zip(rows, cells, strict=True):
-        if cell in NOT_KNOWN or cell in _TRUTHS:
-            values.append(_TRUTHS.get(cell))
-            continue
-        digits = cell.removesuffix("%").replace("\u2212", "-")
-        try:
-            value = float(digits.replace(",", ".") if decimal else digits)
-        except ValueError:
-            value = math.nan
-        if not abs(value) < 1e100:
-            hint = " Is its comma a decimal point? Write a dot, or none." if "," in cell else ""
-            raise VeriCamError(
-                f"{path}, line {row.line}: {column} is {row.cells[column]!r}, not a number, true "
-                f"or false.{hint}"
-            )
-        values.append(value / 100 if cell.endswith("%") else value)
-    return values
+def _once_each(table: Table, cells: pl.DataFrame, *more: str) -> pl.DataFrame:
+    """Each `image` with its `camera` and `more`, on which its rows must agree."""
+    typed = cells["camera"] if "camera" in cells else pl.repeat("", len(cells), eager=True)
+    camera = typed.replace_strict(camera_ids(typed.unique()), return_dtype=pl.String)
+    rows = cells.with_columns(image=images_of(table), camera=camera)
+    if rows["image"].n_unique() < len(rows):
+        rows = rows.filter(pl.struct("image", "camera", *more).is_first_distinct())
+        cause = f"{{image}} is listed again, with another {' or '.join([*more, 'camera'])}."
+        table.refuse(rows.filter(~pl.col("image").is_first_distinct()), cause)
+    return rows.select("image", "camera", *more)
+
+
+def hits(table: Table) -> pl.Series:
+    """100 where `prediction` is `label` and 0 where not, or null for a row without a label."""
+    # One column often has 3 and True where the other has 3.0 and TRUE.
+    plain = pl.col("label", "prediction").str.normalize("NFC").str.to_lowercase()
+    cells = table.cells.select(ROW, plain.str.replace(r"^(-?\d+)[.,]0+$", "${1}"))
+    said = set(cells["prediction"].unique())
+    labels = set(cells["label"].unique()) - (NOT_KNOWN - (_PERHAPS_CLASSES & said))
+    cells = cells.with_columns(label=pl.when(pl.col("label").is_in(labels)).then("label"))
+    if labels <= {*_TRUTHS, "0", "1"}:
+        cells = cells.with_columns(pl.col("label", "prediction").replace(_TRUTHS))
+    if not cells["label"].str.contains(_FRACTION).any():
+        table.refuse(
+            cells.filter(pl.col("prediction").str.contains(_FRACTION)),
+            "the prediction {prediction} looks like a probability, and the labels are classes. "
+            "Give the predicted class.",
+        )
+    classes, answers = (
+        set(cells[name].drop_nulls().unique()) - NOT_KNOWN for name in ("label", "prediction")
+    )
+    if classes and answers and classes.isdisjoint(answers):
+        raise VeriCamError(
+            f"{table.path}: no prediction ({some(sorted(answers), 3)}) is among the labels "
+            f"({some(sorted(classes), 3)}). Write both in the same way."
+        )
+    return 100.0 * (cells["label"] == cells["prediction"]).cast(pl.Float64)
+
+
+def numbers(table: Table, column: str) -> pl.Series:
+    """True and false are 1 and 0, and an empty cell is null."""
+    cells = table.cells[column].str.to_lowercase().replace(_TRUTHS)
+    commas = cells.filter(cells.str.contains(",", literal=True))
+    digits = cells.str.strip_suffix("%").str.strip_chars().str.replace("\u2212", "-")
+    if not (cells.str.contains(".", literal=True).any() or commas.str.contains(_THOUSANDS).all()):
+        digits = digits.str.replace(",", ".", literal=True)
+    value = pl.when(~cells.is_in(NOT_KNOWN)).then(digits.cast(pl.Float64, strict=False))
+    hint = " Is its comma a decimal point? Write a dot, or none."
+    rows = table.cells.select(
+        ROW,
+        name=pl.lit(column),
+        typed=table.cells[column],
+        value=value / pl.when(cells.str.ends_with("%")).then(100).otherwise(1),
+        hint=pl.when(cells.str.contains(",", literal=True))
+        .then(pl.lit(hint))
+        .otherwise(pl.lit("")),
+    )
+    wrong = ~cells.is_in(NOT_KNOWN) & ~(rows["value"].abs() < 1e100).fill_null(False)
+    table.refuse(rows.filter(wrong), "{name} is {typed!r}, not a number, true or false.{hint}")
+    return rows["value"]

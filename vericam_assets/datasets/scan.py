@@ -5,48 +5,83 @@ import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from vericam_assets.datasets.images import SUFFIXES
+from vericam_assets.datasets.kinds import kind_of
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import OWN_FOLDER_MARK
+from vericam_assets.files import LEDGER, OWN_FOLDER_MARK, printable
 
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"})
+_SYSTEM_NAMES = frozenset(
+    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", LEDGER}
+)
 
 
-def scan_images(root: Path) -> list[str]:
-    """Sorted paths relative to `root`, with forward slashes.
+@dataclass(frozen=True)
+class Scan:
+    # Sorted paths from the root, with forward slashes, as the system spells them. A folder that
+    # cannot be listed is among them, with a slash at its end.
+    files: list[str]
+    # For the name under which a folder was read, those that links give it too. All end in `/`.
+    aliases: dict[str, list[str]]
+
+    @property
+    def images(self) -> list[str]:
+        """The names that tables hold."""
+        return sorted(map(printable, self.files))
+
+    def other_names(self, image: str) -> list[str]:
+        ends = (
+            [place + 1 for place, each in enumerate(image) if each == "/"] if self.aliases else []
+        )
+        return [alias + image[end:] for end in ends for alias in self.aliases.get(image[:end], ())]
+
+
+def scan_folder(root: Path) -> Scan:
+    """Every picture, clip and archive, whether or not it can be read.
 
     Linked folders are followed, and each real folder is read once, under its unlinked name if it
-    has one. Hidden files and VeriCam's own folders are left out.
+    has one. Hidden files and VeriCam's own are left out.
     """
     if not root.is_dir():
         raise VeriCamError(f"{root} is not a folder.")
+    if (shown := printable(str(root.resolve()))) != str(root.resolve()):
+        raise VeriCamError(f"The name of {shown} is not UTF-8. Rename it.")
     found: list[str] = []
-    seen: set[Path] = set()
+    aliases: dict[str, list[str]] = {}
+    seen: dict[Path, str] = {}
     folders: list[Path] = [root]
     links: list[Path] = []
     while folders or links:
         folder = (folders or links).pop()
         real = folder.resolve()
+        prefix = "" if folder == root else folder.relative_to(root).as_posix() + "/"
+        if real in seen and not prefix.startswith(seen[real]):
+            aliases.setdefault(printable(seen[real]), []).append(printable(prefix))
         if real in seen or (folder != root and real in root.resolve().parents):
             continue
-        seen.add(real)
+        seen[real] = prefix
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True)
         except OSError as error:
-            raise VeriCamError(f"Cannot list {folder}: {error.strerror}.") from error
+            if folder == root:
+                raise VeriCamError(f"Cannot list {folder}: {error.strerror}.") from error
+            found.append(prefix)
+            continue
         if folder != root and any(entry.name == OWN_FOLDER_MARK for entry in entries):
             continue
-        prefix = "" if folder == root else folder.relative_to(root).as_posix() + "/"
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+            if entry.name.startswith(".") or entry.name in _SYSTEM_NAMES:
                 continue
             if os.path.isdir(entry):
                 (links if entry.is_symlink() else folders).append(Path(entry))
-            elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
+            elif kind_of(entry.path):
                 found.append(prefix + entry.name)
-    return sorted(found)
+    return Scan(sorted(found), aliases)
+
+
+def scan_images(root: Path) -> list[str]:
+    return scan_folder(root).images
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -89,5 +124,5 @@ class ImageIndex:
 
 
 def _fold(name: str) -> str:
-    """Windows ignores case, and macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Windows ignores case, macOS keeps accents apart from their letters, and cells are trimmed."""
+    return unicodedata.normalize("NFC", name).casefold().strip()

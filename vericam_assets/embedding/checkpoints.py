@@ -54,7 +54,7 @@ def tensor_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    with replacing(path) as draft:
+    with replacing(path, durable=True) as draft:
         draft.write_bytes(tensor_bytes(tensors, record))
 
 

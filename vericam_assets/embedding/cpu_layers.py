@@ -49,6 +49,10 @@ def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
     return (rows / scales).round_().to(torch.int8), scales
 
 
+def sharing_weights(network: M) -> M:
+    return copy.deepcopy(network, {id(weights): weights for weights in network.parameters()})
+
+
 def with_fast_layers(network: M, precision: torch.dtype) -> M:
     """A copy for inference in fp32, bf16 or int8, or the network itself on another processor."""
     from timm.layers import Mlp
@@ -58,7 +62,7 @@ def with_fast_layers(network: M, precision: torch.dtype) -> M:
         precision == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
     ):
         return network
-    fast = copy.deepcopy(network, {id(weights): weights for weights in network.parameters()})
+    fast = sharing_weights(network)
     for module in list(fast.modules()):
         for name, layer in module.named_children():
             if type(layer) is not nn.Linear:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from vericam_assets.datasets.tables import read_text
+from vericam_assets.datasets.cells import read_text
 from vericam_assets.errors import VeriCamError
 
 P = TypeVar("P")

@@ -1,5 +1,6 @@
 """A training's state in one file, without pickles."""
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from vericam_assets.embedding.checkpoints import read_metadata, save_tensors
+
+log = logging.getLogger(__name__)
 
 SAVE_EVERY_SECONDS = 15.0
 # A large network trains at least this many times as long as it spends saving.
@@ -58,6 +61,18 @@ def save_training(
     save_tensors(path, tensors, record)
 
 
+def can_resume(path: Path) -> bool:
+    """A file that a power cut has damaged costs its progress, and not every later run."""
+    try:
+        with safetensors.safe_open(path, "pt"):
+            return True
+    except FileNotFoundError:
+        return False
+    except safetensors.SafetensorError:
+        log.warning("%s is damaged, so training starts again.", path)
+        return False
+
+
 def restore_training(
     path: Path, network: nn.Module, optimiser: Optimizer, scheduler: LRScheduler, scaler: GradScaler
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -70,7 +85,12 @@ def restore_training(
     network.load_state_dict(parts.pop("now"))
     best = parts.pop("best", {})
     moments = {int(index): values for index, values in parts.items()}
-    optimiser.load_state_dict({"state": moments, "param_groups": record["param_groups"]})
+    # How a step is carried out belongs to this device, and not to the one that saved.
+    groups = [
+        saved | {name: own[name] for name in ("fused", "foreach", "capturable") if name in own}
+        for saved, own in zip(record["param_groups"], optimiser.param_groups, strict=True)
+    ]
+    optimiser.load_state_dict({"state": moments, "param_groups": groups})
     scheduler.load_state_dict(record["scheduler"])
     if record["scaler"]:
         scaler.load_state_dict(record["scaler"])

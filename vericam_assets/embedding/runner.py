@@ -1,7 +1,7 @@
 """Decode one batch of frames and pass it through a network."""
 
+import threading
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.images import Pixels, UnreadableImageError, decode, fit_pixels
 from vericam_assets.embedding import devices
-from vericam_assets.embedding.cpu_layers import with_fast_layers
+from vericam_assets.embedding.cpu_layers import sharing_weights, with_fast_layers
 from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import Embedder, GridEmbedder
 from vericam_assets.embedding.signature import measure_signature
@@ -34,6 +34,7 @@ class Runner:
         network = embedder.network
         self.shape = (network.height, network.width, network.fit)
         self.precision = devices.frozen_precision(embedder.device)
+        self._copies: dict[int, GridEmbedder] = {}
 
     def pixels(self, frames: Sequence[Frame]) -> NDArray:
         return np.stack([fit_pixels(self._decode(frame), *self.shape) for frame in frames])
@@ -67,18 +68,23 @@ class Runner:
 
     @torch.no_grad()
     def patches(self, pixels: Sequence[Pixels]) -> Tensor:
-        device = self.embedder.device
+        device, frozen = self.embedder.device, self._frozen()
         step = _CPU_PASS if device.type == "cpu" else len(pixels)
         parts = torch.from_numpy(np.stack(pixels)).split(step)
         with devices.autocast(device, self.precision):
-            patches = [self._frozen.patches(part) for part in parts]
+            patches = [frozen.patches(part) for part in parts]
         return torch.cat(patches)
 
-    @cached_property
     def _frozen(self) -> GridEmbedder:
+        """Some timm backbones gather features by hooks, in a place that threads must not share."""
         assert isinstance(self.embedder, GridEmbedder)
-        on_cpu = self.embedder.device.type == "cpu"
-        return with_fast_layers(self.embedder, self.precision) if on_cpu else self.embedder
+        modules = self.embedder.modules()
+        hooked = any(each._forward_hooks or each._forward_pre_hooks for each in modules)
+        if (user := threading.get_ident() if hooked else 0) not in self._copies:
+            network = sharing_weights(self.embedder) if hooked else self.embedder
+            on_cpu = network.device.type == "cpu"
+            self._copies[user] = with_fast_layers(network, self.precision) if on_cpu else network
+        return self._copies[user]
 
     def _decode(self, frame: Frame) -> Image.Image:
         try:

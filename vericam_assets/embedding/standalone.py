@@ -22,7 +22,7 @@ from tqdm import tqdm
 
 from vericam_assets.datasets.cache import ArrayCache
 from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import load_pixels
+from vericam_assets.datasets.images import MAX_PIXELS, decode, load_pixels
 from vericam_assets.embedding.checkpoints import preset_from_json
 from vericam_assets.embedding.settings import Network
 from vericam_assets.embedding.team import joining
@@ -51,11 +51,17 @@ def pack(job: TrainingJob, folder: Path) -> None:
 
 def _travelling(frame: Frame, network: Network) -> bytes:
     """A file in which training sees just what it would in the original."""
-    if network.kind == "grid":
+    data = frame.read()
+    if network.kind != "grid":
+        picture = Image.fromarray(load_pixels(data, network.height, network.width, network.fit))
+    elif data[4:8] == b"ftyp":
+        # HEIC and AVIF need decoders that the other machine may lack.
+        picture = decode(data, MAX_PIXELS)
+        picture.info.clear()
+    else:
         # The signature is measured before resizing.
-        return frame.read()
-    pixels = load_pixels(frame.read(), network.height, network.width, network.fit)
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "PNG")
+        return data
+    picture.save(buffer := io.BytesIO(), "PNG")
     return buffer.getvalue()
 
 

@@ -19,7 +19,7 @@ from vericam_assets.embedding import devices
 from vericam_assets.embedding.bank import pixel_source
 from vericam_assets.embedding.checkpoints import Curves
 from vericam_assets.embedding.inference import Feeder
-from vericam_assets.embedding.resuming import Autosave, restore_training, save_training
+from vericam_assets.embedding.resuming import Autosave, can_resume, restore_training, save_training
 from vericam_assets.embedding.settings import TripletTraining
 from vericam_assets.embedding.team import ALONE, Team
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
@@ -88,7 +88,7 @@ class TripletTrainer:
         planned = settings.epochs * settings.batches_per_epoch
         last = min(planned, max_steps or planned)
         parts = self._network, self._optimiser, self._scheduler, self._scaler
-        if state_file.exists():
+        if can_resume(state_file):
             self._best, saved = restore_training(state_file, *parts)
             self.progress = Progress(**saved)
             log.info("Resuming training at step %d.", self.progress.step)

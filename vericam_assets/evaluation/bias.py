@@ -8,14 +8,18 @@ import polars as pl
 
 from vericam_assets.datasets.catalogue import count_reasons
 from vericam_assets.datasets.labels import NOT_KNOWN
+from vericam_assets.datasets.names import match_names
+from vericam_assets.datasets.partitions import FOLD, UNUSED
 from vericam_assets.datasets.plates import typed_text
-from vericam_assets.datasets.results import Names, image_of, numbers, plain_label, read_partitions
-from vericam_assets.datasets.tables import Row, read_table
+from vericam_assets.datasets.results import hits, images_of, numbers, read_partitions
+from vericam_assets.datasets.tables import ROW, Table, read_table
 from vericam_assets.errors import VeriCamError, some
 from vericam_assets.evaluation.intervals import Estimate, estimate, within
 from vericam_assets.ocr.accuracy import METRICS, accuracies, alike_groups
 
 SIDES = {"seen": True, "unseen": False}
+_USUAL_COLUMNS = ("text", "reading", "label", "prediction", "correct", "score")
+_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -42,21 +46,21 @@ def measure_bias(
     results: Path, splits: Path, cameras: Path | None, scores: Sequence[str], alike: Sequence[str]
 ) -> Bias:
     columns = [name.strip().lower() for name in scores]
-    if not (rows := read_table(results, ("image", *columns))):
+    if not (table := read_table(results, ("image", *columns), () if columns else _USUAL_COLUMNS)):
         raise VeriCamError(f"{results} has no rows.")
-    values = _values(results, rows, columns, alike_groups(alike))
+    values, images = _values(table, columns, alike_groups(alike)), images_of(table)
+    del table
     parts = read_partitions(splits, cameras)
-    judged = _judge([image_of(results, row) for row in rows], Names(splits, parts["image"]), parts)
-    long = pl.concat(
-        judged.with_columns(metric=pl.lit(name), value=pl.Series(each, dtype=pl.Float64))
+    judged = _judge(images, match_names(images, parts["image"], splits), parts)
+    used = pl.concat(
+        judged.select("camera", "seen", metric=pl.lit(name), value=each)
+        .filter(judged["reason"].is_null())
+        .drop_nulls("value")
         for name, each in values.items()
     )
-    unscored = pl.when(pl.col("value").is_null()).then(pl.lit("no score"))
-    long = long.with_columns(reason=pl.coalesce("reason", unscored))
-    used = long.filter(pl.col("reason").is_null())
-    skipped = (
-        long.drop_nulls("reason").unique("row", keep="first").sort("row").select("image", "reason")
-    )
+    unscored = pl.when(pl.any_horizontal(each.is_null() for each in values.values()))
+    reason = pl.coalesce("reason", unscored.then(pl.lit("no score")))
+    skipped = judged.select("image", reason=reason).drop_nulls("reason")
     if empty := [name for name in values if name not in used["metric"]]:
         listed = "; ".join(f"{why}: {count:,}" for why, count in count_reasons(skipped).items())
         raise VeriCamError(
@@ -74,65 +78,58 @@ def measure_bias(
     )
 
 
-def _values(
-    path: Path, rows: list[Row], columns: list[str], alike: list[str]
-) -> dict[str, Sequence[float | None]]:
-    header = rows[0].cells.keys()
+def _values(table: Table, columns: list[str], alike: list[str]) -> dict[str, pl.Series]:
+    header = table.header
     reading = next((name for name in ("reading", "prediction") if name in header), None)
     if not columns and "text" in header and reading:
-        pairs = [
-            [typed_text(row.cells[name], f"{path}, line {row.line}") for name in ("text", reading)]
-            for row in rows
-        ]
-        each = accuracies([text or "?" for text, _ in pairs], [read for _, read in pairs], alike)
-        known = [text.lower() not in NOT_KNOWN for text, _ in pairs]
-        return {
-            name: [
-                value if has_text else None
-                for value, has_text in zip(each[name], known, strict=True)
-            ]
-            for name in METRICS
-        }
+        parts = table.cells.select(ROW, "text", reading).iter_slices(_AT_ONCE)
+        return pl.concat(_plate_scores(table, part, alike) for part in parts).to_dict()
     if alike:
         raise VeriCamError("--alike is for a table with the columns text and reading.")
-    if not columns and {"label", "prediction"} <= header:
-        pairs = [[plain_label(row.cells[name]) for name in ("label", "prediction")] for row in rows]
-        return {"accuracy": [100.0 * (label == said) if label else None for label, said in pairs]}
+    if not columns and {"label", "prediction"} <= {*header}:
+        return {"accuracy": hits(table)}
     if not (columns := columns or [name for name in ("correct", "score") if name in header]):
         raise VeriCamError(
-            f"{path} needs a score or correct column, or label and prediction, or text and "
+            f"{table.path} needs a score or correct column, or label and prediction, or text and "
             f"reading. Or name a column with --score. It has {some(header, 10)}."
         )
-    return {name: numbers(path, rows, name) for name in columns}
+    return {name: numbers(table, name) for name in columns}
 
 
-def _judge(images: list[str], names: Names, parts: pl.DataFrame) -> pl.DataFrame:
+def _plate_scores(table: Table, rows: pl.DataFrame, alike: list[str]) -> pl.DataFrame:
+    pairs = [[typed_text(cell, table.where(row)) for cell in cells] for row, *cells in rows.rows()]
+    each = accuracies([text or "?" for text, _ in pairs], [read for _, read in pairs], alike)
+    known = pl.Series([text.lower() not in NOT_KNOWN for text, _ in pairs])
+    return pl.DataFrame(each).select(pl.when(known).then(name) for name in METRICS)
+
+
+def _judge(images: pl.Series, listed: pl.Series, parts: pl.DataFrame) -> pl.DataFrame:
     """Whether each result's camera was `seen`, or the `reason` for leaving it out."""
     split = pl.col("split")
-    if parts["split"].str.starts_with("fold").all():
+    if parts["split"].str.starts_with(FOLD).any():
         # Each fold's model trained on the other folds.
-        seen, tested = split.n_unique().over("camera") > 1, pl.lit(True)
+        seen, tested = split.filter(split != UNUSED).n_unique() > 1, split.str.starts_with(FOLD)
     else:
-        seen = (split == "train").any().over("camera")
+        seen = (split == "train").any()
         tested = split == ("test" if "test" in parts["split"] else "val")
-    listed = pl.Series([names.find(image) for image in images], dtype=pl.String)
+    reason = (
+        pl.when(split.is_null())
+        .then(pl.lit("not in the split"))
+        .when(split == UNUSED)
+        .then(split)
+        .when(~tested)
+        .then(pl.format("in {}", split))
+        .when(pl.col("camera").is_null())
+        .then(pl.lit("no camera"))
+    )
     return (
-        pl.DataFrame({"image": images, "listed": listed})
-        .with_row_index("row")
+        pl.LazyFrame({"image": images, "listed": listed})
+        .join(parts.lazy().rename({"image": "listed"}), "listed", "left", maintain_order="left")
         .join(
-            parts.with_columns(seen=seen).rename({"image": "listed"}),
-            "listed",
-            "left",
-            maintain_order="left",
+            parts.lazy().group_by("camera").agg(seen=seen), "camera", "left", maintain_order="left"
         )
-        .with_columns(
-            reason=pl.when(split.is_null())
-            .then(pl.lit("not in the split"))
-            .when(~tested)
-            .then(pl.format("in {}", split))
-            .when(pl.col("camera").is_null())
-            .then(pl.lit("no camera"))
-        )
+        .select("image", "camera", "seen", reason=reason)
+        .collect()
     )
 
 
@@ -160,7 +157,7 @@ def _notes(used: pl.DataFrame, parts: pl.DataFrame) -> list[str]:
             "No test camera is in training, so there is no gap to measure. If the cameras come "
             "from `vericam split` itself, that is by design: give true ones with --cameras."
         )
-    if unknown := parts.filter(pl.col("split") != "test", pl.col("split") != "val")[
+    if unknown := parts.filter(~pl.col("split").is_in(["test", "val", UNUSED]))[
         "camera"
     ].null_count():
         notes.append(

@@ -46,7 +46,7 @@ def estimate(scores: pl.DataFrame, minus: pl.DataFrame | None = None) -> Estimat
     Student's t the width, as percentiles cover too little when cameras are few or one dominates.
     """
     sides = [scores] if minus is None else [scores, minus]
-    cameras = pl.concat(side["camera"] for side in sides).unique().sort()
+    cameras = pl.concat(side["camera"].unique() for side in sides).unique().sort()
     sums, counts = np.zeros((2, len(cameras), len(sides)))
     for column, side in enumerate(sides):
         rows = cameras.search_sorted(side["camera"]).to_numpy()

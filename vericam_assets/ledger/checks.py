@@ -1,12 +1,13 @@
 """What is checked after every update: that the split holds, and that the feed has not drifted."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from vericam_assets.errors import some
+from vericam_assets.errors import command, some
 from vericam_assets.ledger.book import Ledger
 from vericam_assets.ledger.splits import leaks, title
 
@@ -37,24 +38,21 @@ class Check:
     cameras: list[str] = field(default_factory=list)
 
 
-def run_checks(ledger: Ledger) -> list[Check]:
-    return [leak_check(ledger), *(_drift(ledger.updates, name) for name in DRIFTS)]
+def run_checks(ledger: Ledger, out: Path | None) -> list[Check]:
+    """`out` is where the results are published, so that a message can say how to mend them."""
+    return [leak_check(ledger, out), *(_drift(ledger.updates, name) for name in DRIFTS)]
 
 
-def leak_check(ledger: Ledger) -> Check:
+def leak_check(ledger: Ledger, out: Path | None) -> Check:
     if (found := leaks(ledger)).is_empty():
         return Check(LEAK, True, "No camera is in two partitions.")
     named = (
         f"{camera} (in {title(home)}, with {count:,} in {title(partition)})"
         for camera, home, partition, count in found.rows()
     )
-    return Check(
-        LEAK,
-        False,
-        f"The published split leaks: {some(named, _NAMED)}. To move those images, run: "
-        "vericam cameras mend",
-        found["camera"].unique(maintain_order=True).to_list(),
-    )
+    mend = f" To move those images, run: {command('cameras', 'mend', '--out', out)}" if out else ""
+    message = f"The published split leaks: {some(named, _NAMED)}.{mend}"
+    return Check(LEAK, False, message, found["camera"].unique(maintain_order=True).to_list())
 
 
 def _drift(updates: pl.DataFrame, name: str) -> Check:

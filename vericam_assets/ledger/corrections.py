@@ -20,6 +20,10 @@ _LONGEST_NAME = 100
 _CAMERA = pl.col("camera")
 
 
+class NoSuchCameraError(VeriCamError):
+    """Whoever knows where the results are can say how to list their cameras."""
+
+
 def merge(ledger: Ledger, cameras: Sequence[str]) -> Ledger:
     """The first camera keeps its ID."""
     kept, *others = dict.fromkeys(_existing(ledger, camera) for camera in cameras)
@@ -83,7 +87,7 @@ def _existing(ledger: Ledger, typed: str) -> str:
     if name in ledger.successors:
         raise VeriCamError(f"{name} is now {ledger.successors[name]}.")
     if name is None or name not in ledger.names:
-        raise VeriCamError(f"There is no camera {typed}. `vericam cameras list` shows them.")
+        raise NoSuchCameraError(f"There is no camera {typed}.")
     return name
 
 

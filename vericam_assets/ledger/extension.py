@@ -1,6 +1,7 @@
 """One whole step from an earlier ledger: the cameras, then the split."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 
 import polars as pl
@@ -27,7 +28,7 @@ def extend(
     refit: bool = False,
 ) -> Ledger:
     """The next revision, or `earlier` itself if nothing changed. A split, once made, goes on."""
-    split = splits.inherit_settings(earlier.split, split)
+    split = splits.inherit_settings(earlier.split, *astuple(split)) if split else earlier.split
     time = now()
     ledger = update_ledger(
         earlier, root, catalogue, named, time=time, device=device, labels=labels, refit=refit

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from vericam_assets.datasets.labels import SPLITS
+from vericam_assets.datasets.partitions import SPLITS
 from vericam_assets.errors import VeriCamError, some
 from vericam_assets.ledger.book import Event, Ledger, SplitSettings
 from vericam_assets.splitting import fair
@@ -73,17 +73,15 @@ def adopt_split(ledger: Ledger, settings: SplitSettings, table: pl.DataFrame) ->
 
 
 def inherit_settings(
-    earlier: SplitSettings | None, wanted: SplitSettings | None
-) -> SplitSettings | None:
-    """Shares may change, and steer new cameras. The partitions themselves may not."""
-    if not wanted:
-        return earlier
-    asked = [title(str(name)) for name in wanted.plan.shares]
-    if not earlier:
-        return wanted
-    if wanted.ratios is None and wanted.folds is None:
-        return replace(earlier, seed=wanted.seed)
-    if (had := [title(str(name)) for name in earlier.plan.shares]) != asked:
+    earlier: SplitSettings | None, ratios: str | None, folds: int | None, seed: int | None
+) -> SplitSettings:
+    """What is not given stays. Shares may change, and steer new cameras, but partitions may not."""
+    before = earlier or SplitSettings()
+    if ratios is None and folds is None:
+        ratios, folds = before.ratios, before.folds
+    wanted = SplitSettings(ratios, folds, before.seed if seed is None else seed)
+    had, asked = ([title(str(name)) for name in each.plan.shares] for each in (before, wanted))
+    if earlier and had != asked:
         raise VeriCamError(
             f"The published split has {some(had)}, and cannot be extended into {some(asked)}. "
             "Keep its partitions, or start a new split."

@@ -16,9 +16,16 @@ from vericam_assets.errors import VeriCamError
 from vericam_assets.files import check_format, replacing
 from vericam_assets.ledger.book import SCHEMAS, USER, Ledger, ModelNote, SplitSettings, conform
 
-LEDGER = "ledger.zip"
 FORMAT = 1
 _RECORD, _VECTORS, _TRANSFORM = "ledger.json", "vectors.npy", "transform.safetensors"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    ValueError,
+    pl.exceptions.PolarsError,
+)
 
 
 def save_ledger(ledger: Ledger, path: Path) -> None:
@@ -52,9 +59,10 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
             yield archive, record
     except OSError as error:
         raise VeriCamError(f"Cannot read {path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, KeyError, ValueError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise VeriCamError(
-            f"{path} is not a whole VeriCam ledger ({error}). Restore it from a backup."
+            f"{path} is not a whole VeriCam ledger ({error}). Restore it from a backup, or start "
+            "afresh without it."
         ) from error
 
 
@@ -62,6 +70,18 @@ def read_summary(path: Path) -> dict[str, Any]:
     """The ledger's record, without its tables."""
     with _opened(path) as (_, record):
         return record
+
+
+def is_ledger(path: Path) -> bool:
+    """Whether it is a ledger, or what is left of one. A newer VeriCam's is refused."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if _RECORD not in archive.namelist():
+                return False
+            check_format(path, json.loads(archive.read(_RECORD)).get("format"), FORMAT)
+    except _DAMAGE:
+        pass
+    return True
 
 
 def load_ledger(path: Path) -> Ledger:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from vericam_assets.datasets.labels import SPLITS
+from vericam_assets.datasets.partitions import SPLITS
 from vericam_assets.datasets.protocols import CROSS_DEVICE, INTRA_DEVICE
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest

@@ -20,7 +20,7 @@ from vericam_assets.datasets.demo.plates import draw_plate
 from vericam_assets.datasets.images import Pixels
 from vericam_assets.embedding import devices
 from vericam_assets.embedding.checkpoints import Curves
-from vericam_assets.embedding.resuming import Autosave, restore_training, save_training
+from vericam_assets.embedding.resuming import Autosave, can_resume, restore_training, save_training
 from vericam_assets.errors import VeriCamError
 from vericam_assets.ocr import tokens
 from vericam_assets.ocr.accuracy import accuracies
@@ -111,7 +111,7 @@ class ReaderTrainer:
             cycle_momentum=False,
         )
         parts = self.reader, self._optimiser, cycle, self._scaler
-        if state_file.exists():
+        if can_resume(state_file):
             self._best, progress = restore_training(state_file, *parts)
             self.step, self._losses, self.curves = (
                 progress["step"],

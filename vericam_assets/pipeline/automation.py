@@ -10,8 +10,9 @@ import dagster as dg
 
 from vericam_assets.errors import VeriCamError
 from vericam_assets.pipeline.instance import retraining_cron
+from vericam_assets.pipeline.orphans import RETRAINING_TAG, end_orphans
 from vericam_assets.pipeline.partitions import WATCHES
-from vericam_assets.pipeline.retraining import RETRAINING_TAG, is_due, retrain
+from vericam_assets.pipeline.retraining import is_due, retrain
 from vericam_assets.pipeline.watching import update
 from vericam_assets.watching.attempts import RETRAINING, UPDATE, Attempts
 from vericam_assets.watching.status import Status, heartbeat, statuses
@@ -88,6 +89,7 @@ def next_launch(status: Status, last: dict | None, now: float) -> dict | None:
 def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Updates a watch when its files, its model or its settings change, or its last run failed."""
     heartbeat().touch()
+    end_orphans(context.instance)
     watches, earlier = _readable_watches(context), json.loads(context.cursor or "{}")
     context.instance.add_dynamic_partitions(WATCHES.name or "", [watch.key for watch in watches])
     # Asked first: a run that ends while the folder is being listed would seem not to have run.

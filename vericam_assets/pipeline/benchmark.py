@@ -112,7 +112,8 @@ def checkpoint(context: Context, compute: Compute, splits: Result) -> dg.Output[
 
     # The recipe covers the training and validation images, so new test images train nothing.
     origin = content_digest(read_bytes(imported)) if imported else "trained here"
-    return stage.keep(build, job.recipe, content=origin)
+    frozen = job.preset.network.kind == "grid" and not imported
+    return stage.keep(build, job.recipe, content=origin, by_precision=frozen)
 
 
 @benchmark_asset("1")

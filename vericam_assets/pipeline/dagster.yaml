@@ -9,7 +9,7 @@ nux:
 # Training already uses every core, so the runs of a backfill take turns.
 concurrency:
   runs:
-    # A killed command stays "in progress", and would hold a place in a limited queue for good.
+    # A command's run would hold a place in a limited queue, and keep the watches waiting.
     max_concurrent_runs: -1
     tag_concurrency_limits:
       - key: dagster/backfill

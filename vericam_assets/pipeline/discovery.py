@@ -1,7 +1,7 @@
 """From a folder of images without labels to its cameras, a fair split and a leakage audit."""
 
 import shutil
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 import dagster as dg
@@ -9,14 +9,17 @@ from pydantic import Field
 
 from vericam_assets.datasets.frame_tables import frames_of
 from vericam_assets.datasets.home_cache import array_cache
+from vericam_assets.datasets.labels import Label
 from vericam_assets.datasets.tables import table_digest
 from vericam_assets.discovery import tables, transform
 from vericam_assets.discovery.cameras import Survey, find_cameras, layout_graph
 from vericam_assets.discovery.collection import distinct_images
-from vericam_assets.files import absolute, digest
+from vericam_assets.files import LEDGER, absolute, digest
 from vericam_assets.ledger.book import BUILT_IN, SplitSettings
 from vericam_assets.ledger.extension import open_split_ledger
 from vericam_assets.ledger.models import Named, load_model
+from vericam_assets.ledger.splits import inherit_settings
+from vericam_assets.ledger.storage import load_ledger
 from vericam_assets.ledger.update import open_ledger
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.stage import CHECKPOINT, Stage, collection_asset
@@ -48,7 +51,7 @@ def collection_catalogue(context: Context) -> dg.Output[Result]:
     return stage.keep(build, content=table_digest(catalogue))
 
 
-@collection_asset("3")
+@collection_asset("4")
 def collection_transform(
     context: Context, compute: Compute, collection_catalogue: Result
 ) -> dg.Output[Result]:
@@ -79,7 +82,7 @@ def _stored_model(model: Result) -> tuple[Named | None, bytes]:
     return None, model.file(_TRANSFORM).read_bytes()
 
 
-@collection_asset("1")
+@collection_asset("2")
 def collection_embeddings(
     context: Context, compute: Compute, collection_catalogue: Result, collection_transform: Result
 ) -> dg.Output[Result]:
@@ -161,7 +164,7 @@ def _survey(
     )
 
 
-@collection_asset("3")
+@collection_asset("4")
 def camera_gallery(
     context: Context,
     collection_catalogue: Result,
@@ -189,16 +192,26 @@ def camera_gallery(
 class SplitConfig(dg.Config):
     ratios: str | None = Field(None, description="train/val/test; by default 60/20/20.")
     folds: int | None = Field(None, description="Make this many folds instead.")
-    seed: int = Field(0, ge=0, description="The same seed gives the same split.")
+    seed: int | None = Field(None, ge=0, description="The same seed gives the same split.")
     labels: str | None = Field(None, description="A table of image and camera, for some or all.")
     balance: str | None = Field(None, description="A class column of the labels, or `folder`.")
 
-    @property
-    def settings(self) -> SplitSettings:
-        return SplitSettings(self.ratios, self.folds, self.seed)
+    def settings(self, earlier: SplitSettings | None = None) -> SplitSettings:
+        return inherit_settings(earlier, self.ratios, self.folds, self.seed)
 
 
-@collection_asset("2")
+def _chosen_split(config: SplitConfig, stage: Stage) -> tuple[SplitConfig, dict[str, Label]]:
+    """With no option at all, as under "Materialize all", the split that was chosen stays chosen."""
+    if not config.model_dump(exclude_none=True) and stage.earlier:
+        if (noted := stage.earlier.settings) is None:
+            ledger = load_ledger(stage.earlier.file(LEDGER))
+            return SplitConfig(**asdict(ledger.split or SplitSettings())), ledger.given
+        config = SplitConfig(**{name: noted[name] for name in SplitConfig.model_fields})
+    labels = read_split_labels(stage.collection.root, optional_path(config.labels), config.balance)
+    return config, labels
+
+
+@collection_asset("3")
 def fair_split(
     context: Context,
     config: SplitConfig,
@@ -210,28 +223,34 @@ def fair_split(
     """A split that keeps cameras whole, with the leak that probably remains."""
     inputs = (collection_catalogue, collection_transform, collection_embeddings, cameras)
     stage = Stage(context, *inputs)
-    root, plan = stage.collection.root, config.settings.plan
-    labels = read_split_labels(root, optional_path(config.labels), config.balance)
+    config, labels = _chosen_split(config, stage)
+    root, settings = stage.collection.root, config.settings()
 
     def build(folder: Path) -> Metrics:
         survey = _survey(stage, *inputs)
-        split = fair.fair_split(survey, plan, config.seed, labels)
+        split = fair.fair_split(survey, settings.plan, settings.seed, labels)
         write_split(survey, split, folder)
         model = _stored_model(collection_transform)
-        write_ledger(open_split_ledger(survey, *model, split, config.settings, labels), folder)
+        write_ledger(open_split_ledger(survey, *model, split, settings, labels), folder)
         return _leak_metrics({split.title(name): leak for name, leak in split.leaks.items()})
 
     given = digest(sorted((image, *astuple(label)) for image, label in labels.items()))
-    return stage.keep(build, config.model_dump() | {"folder": str(root), "labels_version": given})
+    table = config.labels and absolute(config.labels)
+    versions = {"folder": str(root), "labels_version": given}
+    return stage.keep(
+        build, config.model_dump() | {"seed": settings.seed, "labels": table} | versions
+    )
 
 
 class AuditConfig(dg.Config):
     splits: str | None = Field(
-        None, description="A table of image and split. Without it, train/val/test folders count."
+        None,
+        description="A table of image and split, or empty for the train, val and test folders. By "
+        "default, the same as last time.",
     )
 
 
-@collection_asset("1", group="audit")
+@collection_asset("2", group="audit")
 def leakage_audit(
     context: Context,
     config: AuditConfig,
@@ -244,14 +263,17 @@ def leakage_audit(
     inputs = (collection_catalogue, collection_transform, collection_embeddings, cameras)
     stage = Stage(context, *inputs)
     root = stage.collection.root
-    given = read_given_split(root, optional_path(config.splits))
+    noted = (stage.earlier and stage.earlier.settings) or {}
+    table = optional_path(noted.get("splits") if config.splits is None else config.splits)
+    given = read_given_split(root, table)
 
     def build(folder: Path) -> Metrics:
         survey = _survey(stage, *inputs)
-        write_audit(survey, audit := audit_split(survey, given), folder)
+        write_audit(survey, audit := audit_split(survey, given, from_folders=not table), folder)
         return _leak_metrics(audit.leaks)
 
-    return stage.keep(build, {"folder": root.name, "split_version": table_digest(given)})
+    sources = {"folder": str(root), "splits": str(table or "")}
+    return stage.keep(build, sources | {"split_version": table_digest(given)})
 
 
 def optional_path(file: str | None) -> Path | None:

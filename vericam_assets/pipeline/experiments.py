@@ -22,6 +22,8 @@ from vericam_assets.ocr.crops import inspect_plates, plates_digest
 from vericam_assets.ocr.presets import READERS
 from vericam_assets.ocr.settings import ReaderPreset
 from vericam_assets.pipeline.records import load_record, save_record
+from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.versions import own_name
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,11 @@ class Experiment:
 
     @property
     def model_name(self) -> str:
-        return f"vericam-{self.name}"
+        return own_name(Store.current(), f"vericam-{self.name}", self.root)
 
     def reader_name(self, start: str) -> str:
-        return f"vericam-{slug(self.root.name)}-reader-{slug(Path(self.reader).stem)}-{start}"
+        name = f"vericam-{slug(self.root.name)}-reader-{slug(Path(self.reader).stem)}-{start}"
+        return own_name(Store.current(), name, self.root)
 
     def read_reader(self) -> ReaderPreset:
         return READERS.load(self.reader)

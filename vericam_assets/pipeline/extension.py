@@ -7,10 +7,9 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from vericam_assets.files import absolute, digest, file_digest
+from vericam_assets.files import LEDGER, absolute, digest, file_digest
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import read_earlier, results_folder
-from vericam_assets.ledger.storage import LEDGER
 from vericam_assets.pipeline.discovery import SplitConfig, optional_path
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.stage import Stage, collection_asset
@@ -22,9 +21,10 @@ from vericam_assets.splitting.inputs import read_split_labels
 class ExtendConfig(SplitConfig):
     extend: str = Field(description="The --out of an earlier discover, split or watch.")
     split: bool = Field(False, description="Write what `split` does, with the options here.")
+    out: str | None = Field(None, description="Where the results will go, for the pages' advice.")
 
 
-@collection_asset("1", group="extension")
+@collection_asset("2", group="extension")
 def extended_results(
     context: dg.AssetExecutionContext,
     config: ExtendConfig,
@@ -47,10 +47,10 @@ def extended_results(
             collection_catalogue.table("collection_catalogue"),
             named,
             compute.device,
-            split=config.settings if config.split else None,
+            split=config.settings(before.split) if config.split else None,
             labels=labels,
         )
-        checks = write_results(ledger, folder, gallery=not config.split)
+        checks = write_results(ledger, folder, optional_path(config.out), gallery=not config.split)
         embedded = ledger.updates.filter(pl.col("revision") > before.revision)["embedded"].sum()
         return {
             "cameras": ledger.usable["camera"].n_unique(),

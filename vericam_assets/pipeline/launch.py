@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -19,10 +18,10 @@ from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.failures import QUIET, plain_errors
 from vericam_assets.pipeline.jobs import COLLECTION_OUTPUTS
+from vericam_assets.pipeline.orphans import sign_of_life
 from vericam_assets.pipeline.pair_sets import PairSet
 from vericam_assets.pipeline.partitions import WATCHES, partition_key
 from vericam_assets.pipeline.storage import Result, current_result
-from vericam_assets.reports.output import publish
 from vericam_assets.reports.plates import all_excluded
 from vericam_assets.watching.watches import Watch
 
@@ -37,14 +36,15 @@ class Launcher:
         self._compute = {"resources": {"compute": {"config": {"device": device}}}}
 
     def benchmark(
-        self, experiment: Experiment, scenarios: Sequence[str], out: Path, *, plates: bool
-    ) -> None:
+        self, experiment: Experiment, scenarios: Sequence[str], *, plates: bool
+    ) -> Result:
         self._split(experiment, scenarios)
         for scenario in scenarios:
             log.info("Scenario %s", scenario)
             self._run("run_scenario", partition_key(experiment.key, scenario), self._compute)
         chosen = _settings("report", {"scenarios": list(scenarios), "plates": plates})
-        publish(self._run("write_report", experiment.key, chosen).asset_value("report").folder, out)
+        report: Result = self._run("write_report", experiment.key, chosen).asset_value("report")
+        return report
 
     def plate_study(
         self,
@@ -90,7 +90,7 @@ class Launcher:
                 chosen.remove(LABEL_FREE)
         return chosen
 
-    def vehicle_study(self, pair_set: PairSet, rivals: Sequence[str], out: Path) -> None:
+    def vehicle_study(self, pair_set: PairSet, rivals: Sequence[str]) -> Result:
         key = pair_set.key
         self._run("add_pair_set", None, _settings("register_pair_set", asdict(pair_set)))
         run = self._run("align_pairs", key)
@@ -107,10 +107,11 @@ class Launcher:
         run = self._run(
             "score_verifiers", key, _settings("vehicle_report", {"rivals": list(rivals)})
         )
-        publish(run.asset_value("vehicle_report").folder, out)
+        report: Result = run.asset_value("vehicle_report")
+        return report
 
     def collection(
-        self, job: str, images: str, model: str | None, settings: dict[str, Any], out: Path
+        self, job: str, images: str, model: str | None, settings: dict[str, Any]
     ) -> Result:
         """Run a job of COLLECTION_OUTPUTS, with these settings for its last asset."""
         collection, last = Collection(images, model).register(), COLLECTION_OUTPUTS[job]
@@ -118,7 +119,6 @@ class Launcher:
         config = self._compute | (_settings(last, settings) if settings else {})
         result: Result = self._run(job, collection.key, config).asset_value(last)
         _log_skipped("collection_catalogue", collection.key)
-        publish(result.folder, out)
         return result
 
     def update(self, watch: Watch, refit: bool) -> str:
@@ -167,9 +167,9 @@ class Launcher:
         config: dict[str, Any] | None = None,
         tags: dict[str, str] | None = None,
     ) -> dg.ExecuteInProcessResult:
-        with plain_errors():
+        with plain_errors(), sign_of_life() as alive:
             return self._defs.resolve_job_def(job).execute_in_process(
-                QUIET | (config or {}), self._instance, partition, tags=tags
+                QUIET | (config or {}), self._instance, partition, tags=alive | (tags or {})
             )
 
 

@@ -13,10 +13,10 @@ from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
+from vericam_assets.outputs.names import PLATES, REPORT
 from vericam_assets.pipeline.stage import CHECKPOINT, Stage, benchmark_asset
 from vericam_assets.pipeline.storage import Metrics, Result, current_result, has_result
 from vericam_assets.reports.benchmark import Benchmark, ScenarioResults, render_benchmark
-from vericam_assets.reports.output import PLATES, REPORT
 from vericam_assets.reports.plates import SECTION
 
 # It is no parent of the report, or the UI would warn that the benchmark may fail without it.

@@ -14,6 +14,7 @@ from vericam_assets.files import digest, read_record, write_record
 from vericam_assets.pipeline import benchmark, checks, source
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.failures import QUIET, plain_errors
+from vericam_assets.pipeline.orphans import RETRAINING_TAG
 from vericam_assets.pipeline.partitions import EXPERIMENTS, partition_key
 from vericam_assets.pipeline.resources import Compute
 from vericam_assets.pipeline.storage import ResultIOManager, current_result
@@ -24,8 +25,6 @@ from vericam_assets.watching.attempts import RETRAINING, Attempts
 from vericam_assets.watching.listing import Listing, list_folder
 from vericam_assets.watching.watches import FORMAT, Watch
 
-# On the runs that a retraining makes: the ID of its own.
-RETRAINING_TAG = "vericam/retraining"
 _RECORD = "retrained.json"
 _PREPARING = (benchmark.image_catalogue, benchmark.filtered_metadata)
 _TRAINING = (

@@ -18,6 +18,7 @@ from vericam_assets import tether
 from vericam_assets.errors import VeriCamError
 from vericam_assets.home import LOOPBACK, dagster_port, home, mlflow_port
 from vericam_assets.pipeline.instance import dagster_home, open_instance, retraining_cron
+from vericam_assets.pipeline.orphans import LOCATION, end_orphans
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.status import heartbeat
 
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _START_SECONDS = 300
 _STOP_SECONDS = 30
+_DYING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _Server:
 
 
 def _choose_servers(store: Store, *, with_ui: bool, with_daemon: bool) -> list[_Server]:
-    code = ["-m", "vericam_assets.definitions"]
+    code = ["-m", LOCATION]
     if not with_ui:
         return [
             _Server("Daemon", None, ["dagster._daemon", "run", "--log-level", "warning", *code])
@@ -86,10 +88,10 @@ def _run(*, with_ui: bool, with_daemon: bool) -> None:
     store = Store.current()
     servers = _choose_servers(store, with_ui=with_ui, with_daemon=with_daemon)
     # Both stores exist before several processes open them. A server may come up later.
-    with open_instance():
-        if with_ui and not store.is_server:
-            with store.client() as client:
-                client.search_experiments(max_results=1)
+    _end_orphans()
+    if with_ui and not store.is_server:
+        with store.client() as client:
+            client.search_experiments(max_results=1)
     environment = os.environ | {
         "VERICAM_HOME": str(home()),
         "DAGSTER_HOME": str(dagster_home()),
@@ -100,6 +102,8 @@ def _run(*, with_ui: bool, with_daemon: bool) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        # A run in a long step is killed before it can say that it was stopped.
+        stack.callback(_end_orphans)
         log.info("Starting.%s", f" Logs are in {home() / 'logs'}" if with_ui else "")
         running = [
             (server, stack.enter_context(_started(server, environment))) for server in servers
@@ -118,6 +122,11 @@ def _run(*, with_ui: bool, with_daemon: bool) -> None:
         while True:
             _watch(running)
     log.info("Stopped.")
+
+
+def _end_orphans() -> None:
+    with open_instance() as instance:
+        end_orphans(instance)
 
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -160,6 +169,8 @@ def _started(server: _Server, environment: dict[str, str]) -> Iterator[subproces
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
+        # A killed server's socket answers until the system has cleared it away.
+        time.sleep(_DYING_SECONDS)
 
 
 def _answers(port: int) -> bool:

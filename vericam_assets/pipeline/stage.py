@@ -1,6 +1,7 @@
 """What every asset shares: storing its result, tracking it in MLflow, and describing it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import dagster as dg
 import polars as pl
 
 from vericam_assets.embedding.checkpoints import read_metadata
+from vericam_assets.embedding.devices import chosen_precision
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest
 from vericam_assets.home import LOOPBACK, dagster_port, home
+from vericam_assets.outputs.names import REPORT
 from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.pair_sets import PairSet
@@ -25,8 +28,7 @@ from vericam_assets.pipeline.partitions import (
     split_key,
 )
 from vericam_assets.pipeline.records import load_record
-from vericam_assets.pipeline.storage import Build, Result, build_once, note_skip
-from vericam_assets.reports.output import REPORT
+from vericam_assets.pipeline.storage import Build, Result, build_once, current_result, note_skip
 from vericam_assets.reports.pictures import data_uri
 from vericam_assets.tracking.runs import RunLink, StageRun, log_stage
 from vericam_assets.tracking.store import Store
@@ -97,20 +99,32 @@ class Stage:
     def pair_set(self) -> PairSet:
         return PairSet.load(self._key)
 
+    @cached_property
+    def earlier(self) -> Result | None:
+        """The result that this one is to replace."""
+        with suppress(VeriCamError):
+            return current_result(self._asset, self._context.partition_key)
+        return None
+
     def keep(
         self,
         build: Build,
         settings: Mapping[str, Any] | None = None,
         *,
         content: object = None,
+        by_precision: bool = True,
     ) -> dg.Output[Result]:
         """Build the asset's folder, unless these settings and inputs have built it before.
 
         `content`, if given, says what the result depends on, in place of the inputs' versions.
+        What runs a network also depends on VERICAM_CPU_PRECISION, unless `by_precision` is off.
         """
         settings = settings or {}
         code = self._context.assets_def.code_versions_by_key[self._context.asset_key]
         inputs = [result.version for result in self._inputs]
+        # Left out for the processor's own precision, under which stored results have their names.
+        if by_precision and "compute" in self._context.assets_def.required_resource_keys:
+            settings = {**settings, **chosen_precision()}
         recipe = digest(code, settings, inputs if content is None else content)
         location = f"assets/{self._asset}/{recipe}"
         manifest, reused = build_once(location, settings, build)

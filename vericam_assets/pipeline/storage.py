@@ -5,6 +5,8 @@ partition has a small record that points at its current folder. So a repeat find
 and a failure never touches an earlier result.
 """
 
+import json
+import logging
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -18,6 +20,8 @@ from filelock import FileLock
 
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import (
+    LITTER,
+    check_format,
     digest,
     file_digest,
     naming_a_full_disk,
@@ -27,6 +31,8 @@ from vericam_assets.files import (
 from vericam_assets.home import home
 from vericam_assets.pipeline.partitions import split_key
 from vericam_assets.pipeline.records import SETTINGS, partition_folder
+
+log = logging.getLogger(__name__)
 
 _FORMAT = 1
 _MANIFEST = ".result.json"
@@ -62,6 +68,17 @@ class Result:
         note = self.file(_SKIPPED)
         return note.read_text(encoding="utf-8") if note.exists() else None
 
+    @property
+    def settings(self) -> dict[str, Any] | None:
+        """Those that it was made with. Version 0.1.0 did not note them."""
+        settings: dict[str, Any] | None = read_record(self.file(_MANIFEST), _FORMAT).get("settings")
+        return settings
+
+    def facts(self, experiment: str) -> dict[str, str]:
+        """For an output folder: reports of one experiment agree if they rest on the same data."""
+        data = ("image_catalogue", "plate_crops")
+        return {"experiment": experiment} | {k: v for k, v in self.lineage.items() if k in data}
+
     def file(self, name: str) -> Path:
         return self.folder / name
 
@@ -82,18 +99,18 @@ def build_once(
     folder.parent.mkdir(parents=True, exist_ok=True)
     # The system drops this lock with a killed process, which it does not do for a Dagster pool.
     with FileLock(folder.with_suffix(".lock")):
-        if not (reused := folder.exists()):
+        if not (reused := folder.exists() and _is_whole(folder, settings)):
             draft = folder.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)
+            if folder.exists():
+                log.warning("%s is damaged, so it is made again.", folder)
+                shutil.rmtree(folder.rename(draft))
             draft.mkdir()
             try:
                 with naming_a_full_disk(folder):
                     metrics = {name: float(value) for name, value in build(draft).items()}
-                files = {
-                    path.relative_to(draft).as_posix(): file_digest(path)
-                    for path in draft.rglob("*.*")
-                }
-                manifest = {"version": digest(settings, metrics, files), "metrics": metrics}
+                version = _version(draft, settings, metrics)
+                manifest = {"version": version, "metrics": metrics, "settings": settings}
                 write_record(draft / _MANIFEST, _FORMAT, manifest)
                 draft.rename(folder)
             finally:
@@ -101,6 +118,25 @@ def build_once(
         # `vericam gc` spares what was used lately.
         os.utime(folder)
     return read_record(folder / _MANIFEST, _FORMAT), reused
+
+
+def _version(folder: Path, settings: Mapping[str, Any], metrics: Metrics) -> str:
+    files = {
+        path.relative_to(folder).as_posix(): file_digest(path)
+        for path in folder.rglob("*.*")
+        if path.name not in (_MANIFEST, *LITTER)
+    }
+    return digest(settings, metrics, files)
+
+
+def _is_whole(folder: Path, settings: Mapping[str, Any]) -> bool:
+    """A power cut can leave a file short or full of zeros."""
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        check_format(folder / _MANIFEST, manifest["format"], _FORMAT)
+        return bool(manifest["version"] == _version(folder, settings, manifest["metrics"]))
+    except (OSError, ValueError, KeyError):
+        return False
 
 
 def _pointer(asset: str, partition: str) -> Path:

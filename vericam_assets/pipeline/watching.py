@@ -56,7 +56,8 @@ def watched_folder(
         yield from _materialisations(outcome)
     else:
         context.log.info("The folder has no settled image yet.")
-    for check in checks.run_checks(outcome.ledger if outcome else Ledger(Path())):
+    out = Path(Watch.load(context.partition_key).out, CURRENT)
+    for check in checks.run_checks(outcome.ledger if outcome else Ledger(Path()), out):
         if not check.passed:
             context.log.warning(check.message)
         serious = check.name == checks.LEAK

@@ -10,12 +10,12 @@ import polars as pl
 from vericam_assets.datasets.catalogue import count_reasons
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.evaluation.bias import SIDES, Bias
+from vericam_assets.outputs.names import REPORT
 from vericam_assets.reports import plots
-from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pages import render
 
 _FORMAT = 1
-TABLES = ("bias", "bias-cameras", "bias-skipped")
+_TABLES = ("bias", "bias-cameras", "bias-skipped")
 
 
 def _sizes(bias: Bias, metric: str, side: str) -> tuple[int, int]:
@@ -56,7 +56,7 @@ def write_bias(bias: Bias, name: str, folder: Path) -> None:
     sizes = dict.fromkeys(("results", "cameras"), pl.Int64)
     schema = {"metric": pl.String, "side": pl.String, **figures, **sizes}
     tables = pl.DataFrame(rows, schema, orient="row"), bias.cameras, bias.skipped
-    for stem, table in zip(TABLES, tables, strict=True):
+    for stem, table in zip(_TABLES, tables, strict=True):
         write_table(table, folder / f"{stem}.csv")
     scores = {metric: asdict(found) for metric, found in bias.scores.items()}
     record = {"format": _FORMAT, "scores": scores, "notes": bias.notes}

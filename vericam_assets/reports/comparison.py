@@ -9,11 +9,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from vericam_assets.outputs.names import PICTURE, RESULT
 from vericam_assets.reports.plots import BLUE, GREY, ORANGE
 from vericam_assets.vehicles.comparing import Comparison
 from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME
 
-RESULT, PICTURE = "result.json", "saliency.png"
 _FORMAT = 1
 _COLOURS = {SAME: BLUE, DIFFERENT: ORANGE, CANNOT_ALIGN: GREY}
 

@@ -11,13 +11,13 @@ from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
 from vericam_assets.files import write_text
-from vericam_assets.reports.output import GALLERY_PAGE, REPORT
+from vericam_assets.outputs.names import GALLERY_PAGE, MOST_PAGES, REPORT
+from vericam_assets.reports.facts import note_cameras
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
 
 # Pages of a bounded size keep the gallery quick to open, however many cameras there are.
 CAMERAS_PER_PAGE = 60
-MOST_PAGES = 50
 _TYPICAL, _DOUBTFUL = 3, 2
 _PAIRS = 12
 _SKIPPED_SHOWN = 24
@@ -34,6 +34,7 @@ class _Camera:
 def write_discovery(survey: Survey, folder: Path, history: object = None) -> None:
     write_table(survey.cameras, folder / "cameras.csv")
     write_table(skipped := survey.skipped, folder / "skipped.csv")
+    note_cameras(survey, survey.cameras, folder)
     ranked = survey.images.sort("confidence", "content", "image", descending=[True, False, False])
     names = (
         ranked.group_by("camera")

@@ -10,7 +10,8 @@ from vericam_assets.datasets.frames import Frame
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.discovery.cameras import Survey
 from vericam_assets.files import write_record, write_text
-from vericam_assets.reports.output import REPORT
+from vericam_assets.outputs.names import REPORT
+from vericam_assets.reports.facts import note_cameras, note_images, note_split
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
 from vericam_assets.splitting.audit import Audit
@@ -26,6 +27,8 @@ def write_split(
 ) -> None:
     write_table(split.table, folder / "splits.csv")
     write_table(split.skipped, folder / "skipped.csv")
+    note_cameras(survey, split.table, folder)
+    note_split(split.table, folder)
     total, partitions = split.images.height, {}
     classes = split.images["category"].drop_nulls().unique().sort()
     for name, share in split.plan.shares.items():
@@ -47,16 +50,24 @@ def write_split(
 
 
 def write_audit(survey: Survey, audit: Audit, folder: Path) -> None:
+    def figures(name: str) -> dict[str, float]:
+        unjudged = {"unjudged_fraction": round(audit.unjudged[name], 4)}
+        return _figures(audit.leaks[name]) | unjudged
+
     summary = {
-        **_figures(audit.leaks[audit.partition]),
+        **figures(audit.partition),
         "partition": audit.partition,
         "partitions": {
-            name: {"images": leak.images, **_figures(leak)} for name, leak in audit.leaks.items()
+            name: {"images": leak.images, **figures(name)} for name, leak in audit.leaks.items()
         },
         "train_images": audit.train_images,
-        "skipped_images": audit.skipped.height,
+        "skipped_images": audit.unread,
+        "unplaced_images": len(audit.unplaced),
         "model": survey.model,
+        "notes": audit.notes,
     }
+    note_images(survey, folder)
+    note_split(audit.given, folder)
     write_record(folder / "audit.json", SUMMARY_FORMAT, summary)
     write_table(audit.skipped, folder / "skipped.csv")
     write_table(

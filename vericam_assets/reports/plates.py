@@ -16,8 +16,8 @@ from vericam_assets.evaluation.intervals import Estimate
 from vericam_assets.evaluation.plates import SUBSETS
 from vericam_assets.ocr import splits
 from vericam_assets.ocr.checkpoints import ReaderCard
+from vericam_assets.outputs.names import PLATES, REPORT
 from vericam_assets.reports import paper
-from vericam_assets.reports.output import PLATES, REPORT
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import data_uri
 

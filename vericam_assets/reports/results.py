@@ -9,15 +9,18 @@ from typing import Any
 import polars as pl
 
 from vericam_assets.datasets.tables import write_table
-from vericam_assets.errors import VeriCamError
+from vericam_assets.errors import VeriCamError, command
+from vericam_assets.files import LEDGER
 from vericam_assets.ledger.book import Ledger, now
 from vericam_assets.ledger.checks import Check, run_checks
 from vericam_assets.ledger.folders import REVISIONS, read_earlier, results_folder
 from vericam_assets.ledger.splits import current_split
-from vericam_assets.ledger.storage import LEDGER, save_ledger
+from vericam_assets.ledger.storage import save_ledger
+from vericam_assets.outputs.folder import claim
+from vericam_assets.outputs.names import REPORT, SPLIT_PAGE, extension
 from vericam_assets.reports.gallery import write_discovery
 from vericam_assets.reports.leaks import write_split
-from vericam_assets.reports.output import REPORT, SPLIT_PAGE, holding, publish
+from vericam_assets.reports.publishing import publish_results
 
 _EVENTS_SHOWN = 12
 
@@ -31,6 +34,7 @@ class _History:
     dormant: int
     split_page: str | None
     gallery: bool
+    merging: str | None
 
 
 def write_ledger(ledger: Ledger, folder: Path) -> None:
@@ -38,16 +42,22 @@ def write_ledger(ledger: Ledger, folder: Path) -> None:
     write_table(ledger.events, folder / "events.csv")
 
 
-def write_results(ledger: Ledger, folder: Path, *, gallery: bool = True) -> list[Check]:
-    """The files of `discover` and of any split. Without the gallery, the report is the split's."""
+def write_results(
+    ledger: Ledger, folder: Path, out: Path | None, *, gallery: bool = True
+) -> list[Check]:
+    """The files of `discover` and of any split. Without the gallery, the report is the split's.
+
+    `out` is where they will be published, for the commands that the pages advise.
+    """
     history = _History(
         ledger.revision,
         ledger.time,
-        run_checks(ledger),
+        run_checks(ledger, out),
         ledger.events.filter(pl.col("event") != "opened").tail(_EVENTS_SHOWN).reverse().to_dicts(),
         ledger.images["camera"].n_unique() - ledger.usable["camera"].n_unique(),
         SPLIT_PAGE if ledger.split else None,
         gallery,
+        command("cameras", "merge", "--out", out, "FIRST", "SECOND") if out else None,
     )
     survey = ledger.survey()
     if gallery:
@@ -65,9 +75,10 @@ def correct_results(out: Path, correction: Callable[[Ledger], Ledger]) -> Ledger
     """Apply a correction to the output of `discover` or `split`, and write that again."""
     if results_folder(out).parent.name == REVISIONS:
         raise VeriCamError(f"{out} belongs to a watch that is not active here. Watch it again.")
-    with holding(out, out), tempfile.TemporaryDirectory() as scratch:
+    with claim(out, ()) as output, tempfile.TemporaryDirectory() as scratch:
         ledger = correction(read_earlier(out).revised(now()))
-        gallery = not ledger.split or (out / SPLIT_PAGE).exists()
-        write_results(ledger, Path(scratch), gallery=gallery)
-        publish(Path(scratch), out)
+        gallery = not ledger.split or SPLIT_PAGE in output.ours
+        output.require_free(extension(split=not gallery, carried_split=bool(ledger.split)))
+        write_results(ledger, Path(scratch), output.folder, gallery=gallery)
+        publish_results(output, Path(scratch), ledger.root, extend=out)
     return ledger

@@ -10,9 +10,9 @@ from vericam_assets.datasets.catalogue import count_reasons
 from vericam_assets.datasets.tables import write_table
 from vericam_assets.evaluation.intervals import Estimate
 from vericam_assets.evaluation.vehicles import curve
+from vericam_assets.outputs.names import REPORT, VEHICLES
 from vericam_assets.reports import plots
 from vericam_assets.reports.comparison import figure_of
-from vericam_assets.reports.output import REPORT
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import data_uri
 from vericam_assets.vehicles.alignment import Alignment
@@ -23,7 +23,6 @@ from vericam_assets.vehicles.photos import Photo
 from vericam_assets.vehicles.trials import COMPOSITED, trial_photos
 from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME
 
-_FOLDER = "vehicles"
 _SHOWN = 4
 
 
@@ -97,9 +96,9 @@ def write_vehicle_study(study: VehicleStudy, folder: Path) -> None:
     }
     for name, table in tables.items():
         write_table(
-            table.with_columns(pl.col(pl.Float64).round(5)), folder / _FOLDER / f"{name}.csv"
+            table.with_columns(pl.col(pl.Float64).round(5)), folder / VEHICLES / f"{name}.csv"
         )
-    plot = folder / _FOLDER / "curves.png"
+    plot = folder / VEHICLES / "curves.png"
     plots.verifiers(curves, {name: card.curves for name, card in study.cards.items()}, plot)
     sizes = study.aligned.group_by("split").agg(
         vehicles=pl.n_unique("vehicle"),

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from filelock import FileLock
 
-from vericam_assets.datasets.labels import SPLITS
+from vericam_assets.datasets.partitions import SPLITS
 from vericam_assets.datasets.protocols import CROSS_DEVICE
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import digest, read_record, write_record

@@ -14,10 +14,11 @@ from scipy import sparse
 from vericam_assets.clustering.graph import Labels, nearest
 from vericam_assets.clustering.groups import connect, group_means, renumber
 from vericam_assets.datasets.inspection import MISSING
-from vericam_assets.datasets.labels import SPLITS, Label
+from vericam_assets.datasets.labels import Label
+from vericam_assets.datasets.partitions import SPLITS
 from vericam_assets.discovery.cameras import Survey, fragment_size
 from vericam_assets.errors import VeriCamError, some
-from vericam_assets.splitting.leakage import Leak, estimate_leak
+from vericam_assets.splitting.leakage import Leak, estimate_leak, label_homes
 from vericam_assets.splitting.search import TOLERANCE, place_groups
 
 MAX_FOLDS = 100
@@ -91,9 +92,17 @@ class FairSplit:
 
     @property
     def notes(self) -> list[str]:
-        """Labels that found no image, and shares that the cameras' sizes did not allow."""
+        """Labels that found no image or that the pictures contradict, and shares that the cameras'
+        sizes did not allow.
+        """
         absent = self.skipped.filter(reason=MISSING)["image"]
         lost = [f"The labels name images that are missing: {some(absent)}."] if len(absent) else []
+        if len(shared := label_homes(self.images).filter("shared").sort("view", "label")):
+            example = some(shared.filter(view=shared["view"][0])["label"], 3)
+            lost.append(
+                f"Labelled cameras that look like another: {len(shared):,}, such as {example}. The "
+                "split follows the labels, and the leak allows for the pictures being right."
+            )
         largest = self.images["camera"].value_counts(sort=True)["count"][0] / self.images.height
         also = "published images stay put, " if self.lasting else ""
         return lost + [

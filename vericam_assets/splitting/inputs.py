@@ -1,13 +1,20 @@
 """What users bring to `split` and `audit`: labels, and existing splits."""
 
+import posixpath
 from pathlib import Path
 
 import polars as pl
 
 from vericam_assets.datasets.catalogue import read_label_file
-from vericam_assets.datasets.labels import SPLIT_SPELLINGS, Label
-from vericam_assets.datasets.scan import ImageIndex, scan_images
-from vericam_assets.datasets.tables import read_table
+from vericam_assets.datasets.labels import Label
+from vericam_assets.datasets.partitions import (
+    FOLD,
+    UNUSED,
+    class_folders,
+    partition_folders,
+    read_split_table,
+)
+from vericam_assets.datasets.scan import ImageIndex, Scan, scan_folder, scan_images
 from vericam_assets.errors import VeriCamError, some
 
 MAX_CLASSES = 200
@@ -23,8 +30,8 @@ def read_split_labels(root: Path, file: Path | None, balance: str | None) -> dic
         )
     images = scan_images(root)
     if file is None:
-        nested = [image for image in images if balance and "/" in image]
-        labels = {image: Label(category=image.split("/")[0]) for image in nested}
+        folders = zip(images, class_folders(images), strict=True) if balance else ()
+        labels = {image: Label(category=folder) for image, folder in folders if folder}
     else:
         labels = read_label_file(file, ImageIndex(root, images), balance)
         if not labels.keys() & set(images):
@@ -40,12 +47,14 @@ def read_split_labels(root: Path, file: Path | None, balance: str | None) -> dic
 
 def read_given_split(root: Path, file: Path | None) -> pl.DataFrame:
     """Rows of `image` and `split`, from a table or else from folders named after partitions."""
-    images = scan_images(root)
-    rows = _from_table(file, ImageIndex(root, images)) if file else _from_folders(images)
+    scan = scan_folder(root)
+    images = scan.images
+    rows = _from_table(file, ImageIndex(root, images)) if file else _from_folders(scan)
     given = pl.DataFrame(rows, dict.fromkeys(("image", "split"), pl.String), orient="row")
-    present = set(given.filter(pl.col("image").is_in(images))["split"])
-    if "train" not in present or len(present) < 2:
-        lacking = "train" if "train" not in present else "test or val"
+    present = set(given.filter(pl.col("image").is_in(images))["split"]) - {UNUSED}
+    folds = any(name.startswith(FOLD) for name in present)
+    if len(present) < 2 or not (folds or "train" in present):
+        lacking = "second fold" if folds else "test or val" if "train" in present else "train"
         if not file:
             raise VeriCamError(
                 f"{root} has no {lacking} folder with images. Give a table of image and split "
@@ -53,26 +62,18 @@ def read_given_split(root: Path, file: Path | None) -> pl.DataFrame:
             )
         absent = given.filter(~pl.col("image").is_in(images))["image"]
         hint = f" These are not in the folder: {some(absent)}." if len(absent) else ""
-        raise VeriCamError(f"{file} puts no image of {root} in {lacking}.{hint}")
+        raise VeriCamError(f"{file} puts no image of {root} in {'a ' * folds}{lacking}.{hint}")
     return given.unique().sort("image", "split")
 
 
 def _from_table(file: Path, index: ImageIndex) -> list[tuple[str, str]]:
-    rows = []
-    for row in read_table(file, ("image", "split")):
-        image, typed = row.cells["image"], row.cells["split"]
-        if not image or (split := SPLIT_SPELLINGS.get(typed.lower())) is None:
-            cause = f"{typed!r} is not train, val or test" if image else "the image cell is empty"
-            raise VeriCamError(f"{file}, line {row.line}: {cause}.")
-        rows.append((index.find(image, file.parent), split))
-    return rows
+    rows = read_split_table(file)[1].select("image", "split").iter_rows()
+    return [(index.find(image, file.parent), split) for image, split in rows]
 
 
-def _from_folders(images: list[str]) -> list[tuple[str, str]]:
-    """The outermost folder with a partition's name counts, so YOLO's `images/train` does too."""
-    rows = []
-    for image in images:
-        named = (SPLIT_SPELLINGS.get(folder.lower()) for folder in image.split("/")[:-1])
-        if split := next(filter(None, named), None):
-            rows.append((image, split))
-    return rows
+def _from_folders(scan: Scan) -> list[tuple[str, str]]:
+    """An image is in a partition under any of the names that linked folders give it."""
+    names = [(name, image) for image in scan.images for name in (image, *scan.other_names(image))]
+    found = partition_folders(name for name, _ in names)
+    folders = ((posixpath.dirname(name), image) for name, image in names)
+    return [(image, found[folder][1]) for folder, image in folders if folder in found]

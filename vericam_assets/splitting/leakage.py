@@ -69,14 +69,19 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     unseen = np.full(held.height, _fragment_share(survey))
     floor = np.full(held.height, _UNSEEN_FLOOR)
     if "label" in held.columns and train["label"].null_count() < train.height:
-        # Labels are trusted, so a labelled image can leak only to train images that have none.
+        # A labelled image can leak only to train images that have no label, or whose labels the
+        # pictures contradict. The more labels they contradict, the less the others are trusted.
         labelled = held["label"].is_not_null().to_numpy()
+        homes = label_homes(pl.concat([train, held]))
+        trained = homes.filter(pl.col("label").is_in(train["label"].implode()))["view"]
+        against = homes.filter(pl.col("view").is_in(trained.implode()))["label"]
+        distrust = float(np.average(homes["shared"], weights=homes["images"]))
         open_pieces = np.unique(train_pieces[train["label"].is_null().to_numpy()])
-        per_image = np.where(
-            labelled & ~sure & ~np.isin(partner, open_pieces)[pieces], 0, per_image
-        )
+        trusted = labelled & ~sure & ~np.isin(partner, open_pieces)[pieces]
+        trusted &= ~held["label"].is_in(against.implode()).fill_null(False).to_numpy()
+        per_image = np.where(trusted, distrust * per_image, per_image)
         for allowance in (unseen, floor):
-            allowance[labelled] *= train["label"].null_count() / train.height
+            allowance[labelled] *= max(train["label"].null_count() / train.height, distrust)
 
     rows = []
     for piece, rows_here in enumerate(members):
@@ -97,6 +102,16 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
     upper = min(1.0, float(possible.mean() + floor.mean() + 2 * doubt))
     return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
+
+
+def label_homes(images: pl.DataFrame) -> pl.DataFrame:
+    """Each `label`, the `view` with most of its `images`, and whether another label `shared` it."""
+    return (
+        images.drop_nulls("label")
+        .group_by("label")
+        .agg(pl.col("view").mode().min(), images=pl.len())
+        .with_columns(shared=pl.col("view").is_duplicated())
+    )
 
 
 def _chance_by_looks(similarity: NDArray, resolution: float) -> NDArray:

@@ -14,14 +14,14 @@ from mlflow.exceptions import MlflowException
 
 from vericam_assets.embedding.checkpoints import read_card
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import digest
+from vericam_assets.files import digest, file_digest, read_cached, write_cached
 from vericam_assets.home import home
 from vericam_assets.ledger.models import Named
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import CHAMPION, EMBEDDER, Version, find_version
 
 _CHECKPOINT, _SEEN = "checkpoint.safetensors", "seen.parquet"
-_REQUIREMENTS = ("mlflow", "numpy", "pillow", "safetensors", "timm", "torch", "tqdm")
+_REQUIREMENTS = ("mlflow", "numpy", "pi-heif", "pillow", "safetensors", "timm", "torch", "tqdm")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ def register(
 ) -> int:
     """Register a model under the run that made it. Returns its version number.
 
-    `seen` says which images it learnt from. `describe` works out its tags, if it is new.
+    `name` comes from `own_name`. `seen` says which images it learnt from. `describe`
+    works out its tags, if it is new.
     """
     same = f"name = '{name}' and tags.data_version = '{data_version}'"
     with store.client(reading=True) as client:
@@ -56,8 +57,8 @@ def register(
     # That takes a while, so it is done without the store's lock.
     tags = describe() if is_new else {}
     with store.client() as client:
-        if not client.search_registered_models(f"name = '{name}'"):
-            client.create_registered_model(name, description=packaging.description)
+        if not client.get_registered_model(name).description:
+            client.update_registered_model(name, packaging.description)
         if earlier := client.search_model_versions(same):
             version = int(earlier[0].version)
         else:
@@ -117,14 +118,17 @@ def images_seen_by(store: Store, version: Version) -> pl.DataFrame:
 def _download(store: Store, version: Version, name: str) -> Path:
     folder = home() / "cache" / "models" / digest(store.public_uri, version.uri, version.source)
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / name).exists():
+    noted = folder / f"{name}.digest"
+    if not ((folder / name).exists() and read_cached(noted) == file_digest(folder / name).encode()):
         with store.client(), tempfile.TemporaryDirectory(dir=folder) as scratch:
             try:
                 source = f"{version.uri}/artifacts/{name}"
                 file = mlflow.artifacts.download_artifacts(source, dst_path=scratch)
             except (MlflowException, OSError) as error:
                 raise VeriCamError(f"Cannot get {name} of {version.uri}: {error}.") from error
+            write_cached(noted, file_digest(Path(file)).encode())
             Path(file).replace(folder / name)
     # `vericam gc` spares what was used lately.
-    os.utime(folder / name)
+    for each in (noted, folder / name):
+        os.utime(each)
     return folder / name

@@ -18,7 +18,18 @@ from vericam_assets.files import replacing
 from vericam_assets.home import LOOPBACK, home, mlflow_port
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
+_POOL_VARIABLE = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
 _CONNECT_SECONDS = 15
+
+
+@contextmanager
+def _setting(variable: str, value: str) -> Iterator[None]:
+    before, os.environ[variable] = os.environ.get(variable), value
+    try:
+        yield
+    finally:
+        del os.environ[variable]
+        os.environ.update({} if before is None else {variable: before})
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,8 @@ class Store:
         """MLflow cannot finish a SQLite database that it was killed while creating."""
         name = make_url(self.uri).database if self.uri.startswith("sqlite") else None
         if name and not Path(name).exists():
-            with replacing(Path(name), durable=True) as draft:
+            # A pool would hold the file open, and Windows does not rename an open file.
+            with replacing(Path(name), durable=True) as draft, _setting(_POOL_VARIABLE, "NullPool"):
                 uri = f"sqlite:///{draft.as_posix()}"
                 mlflow.MlflowClient(uri, uri).search_experiments(max_results=1)
 

@@ -18,7 +18,7 @@ from vericam_assets.tracking.promotion import challenge
 from vericam_assets.tracking.registry import Packaging, checkpoint_of, images_seen_by, register
 from vericam_assets.tracking.runs import StageRun, log_stage
 from vericam_assets.tracking.store import Store
-from vericam_assets.tracking.versions import VERIFIER, Version, find_version
+from vericam_assets.tracking.versions import VERIFIER, Version, find_version, own_name
 from vericam_assets.vehicles.checkpoints import load_verifier, read_verifier_card
 from vericam_assets.vehicles.fitting import Fit, accuracy, validate
 from vericam_assets.vehicles.pairs import align_pairs, catalogue_pairs, examples_of
@@ -50,7 +50,7 @@ def register_verifier(
         "shortened": str(fit.steps < fit.planned_steps).lower(),
         **{name: f"{value:g}" for name, value in figures.items()},
     }
-    name = f"vericam-{slug(fit.root.name)}-verifier"
+    name = own_name(store, f"vericam-{slug(fit.root.name)}-verifier", fit.root)
     number = register(
         store, name, _PACKAGING, checkpoint, fit.seen, data_version, run_id, lambda: tags
     )

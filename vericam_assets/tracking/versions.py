@@ -5,11 +5,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from vericam_assets.errors import VeriCamError, some
+from vericam_assets.files import digest
+from vericam_assets.home import home
 from vericam_assets.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -20,6 +23,8 @@ VERDICT = "contest.verdict"
 # A registered model's tag: the champions before the present one, as a JSON list.
 _FORMER = "former_champions"
 _REMEMBERED = 100
+# On a registered model and on its versions: the folder that it learnt from.
+_DATASET = "dataset"
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<version>\d+|latest))/?")
 
 
@@ -138,3 +143,26 @@ def set_tags(store: Store, version: Version, tags: Mapping[str, str]) -> None:
     with store.client() as client:
         for key, value in tags.items():
             client.set_model_version_tag(version.name, str(version.number), key, value)
+
+
+def own_name(store: Store, name: str, dataset: Path) -> str:
+    """Reserve `name` for this dataset's model, or else a longer one if it is another dataset's."""
+    with store.client() as client:
+        for candidate in (name, f"{name}-{digest(str(dataset))[:6]}"):
+            if not (found := client.search_registered_models(f"name = '{candidate}'")):
+                client.create_registered_model(candidate, {_DATASET: str(dataset)})
+            if not found or _is_of(client, found[0], dataset):
+                break
+    return candidate
+
+
+def _is_of(client: MlflowClient, model: RegisteredModel, dataset: Path) -> bool:
+    if not (owner := model.tags.get(_DATASET)):
+        # Version 0.1.0 tagged only the versions, of which the first chose the name.
+        versions = client.search_model_versions(f"name = '{model.name}'")
+        first = min(versions, key=lambda version: int(version.version), default=None)
+        owner = first.tags.get(_DATASET) if first else None
+    if owner and dataset.is_relative_to(home()):
+        # The generated datasets move with the home.
+        return Path(owner).match(str(dataset.relative_to(home())))
+    return owner in (None, str(dataset))

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from vericam_assets.embedding import devices
 from vericam_assets.embedding.checkpoints import Curves
-from vericam_assets.embedding.resuming import Autosave, restore_training, save_training
+from vericam_assets.embedding.resuming import Autosave, can_resume, restore_training, save_training
 from vericam_assets.errors import VeriCamError
 from vericam_assets.parallel import in_order
 from vericam_assets.vehicles.networks.base import Verifier
@@ -53,7 +53,7 @@ def train_verifier(
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: network.rate(n, progress()))
     scaler = torch.amp.GradScaler(device.type, enabled=precision == torch.float16)
     parts = network, optimiser, schedule, scaler
-    if state_file.exists():
+    if can_resume(state_file):
         state |= restore_training(state_file, *parts)[1]
         log.info("Resuming at step %d.", state["step"])
     threads, autosave, clock = 1 if device.type == "cpu" else None, Autosave(), time.monotonic()

@@ -1,5 +1,6 @@
 """`current/`, a link that moves from one whole folder of results to the next."""
 
+import os
 import shutil
 import tempfile
 import uuid
@@ -10,6 +11,8 @@ from pathlib import Path
 from vericam_assets.errors import VeriCamError
 from vericam_assets.files import OWN_FOLDER_MARK, read_record, replacing, write_record
 from vericam_assets.ledger.folders import CURRENT, REVISIONS
+from vericam_assets.outputs import names
+from vericam_assets.outputs.record import ABOUT
 from vericam_assets.watching.watches import FORMAT, Watch
 
 _RECORD = "current.json"
@@ -70,8 +73,11 @@ def replace_current(watch: Watch, write: Callable[[Path], Published]) -> Publish
         # A backup was restored without its links.
         current.rename(restored := revisions / uuid.uuid4().hex)
         current.symlink_to(restored.relative_to(watch.out))
-    for outdated in set(revisions.iterdir()) - {revisions / current.resolve().name}:
-        shutil.rmtree(outdated, ignore_errors=True)
+    before = revisions / current.resolve().name
+    for outdated in set(revisions.iterdir()) - {before}:
+        _hand_over(outdated, before)
+        if not _users_files(outdated):
+            shutil.rmtree(outdated, ignore_errors=True)
     (folder := revisions / uuid.uuid4().hex).mkdir()
     try:
         (folder / OWN_FOLDER_MARK).touch()
@@ -81,4 +87,25 @@ def replace_current(watch: Watch, write: Callable[[Path], Published]) -> Publish
     finally:
         if current.resolve().name != folder.name:
             shutil.rmtree(folder, ignore_errors=True)
+    _hand_over(before, folder)
     return record
+
+
+def _users_files(revision: Path) -> list[Path]:
+    """What the user has saved into `current/`."""
+    ours = {*names.WATCH, "gallery", _RECORD}
+    paths = (*revision.glob("*"), *revision.glob("gallery/*"))
+    # These are our mark, our notes, and the drafts of an update that was killed.
+    hidden = (OWN_FOLDER_MARK, ABOUT, ".*.tmp")
+    return [
+        path
+        for path in paths
+        if path.relative_to(revision).as_posix() not in ours and not any(map(path.match, hidden))
+    ]
+
+
+def _hand_over(revision: Path, later: Path) -> None:
+    for path in _users_files(revision) if later.is_dir() else ():
+        if not os.path.lexists(target := later / path.relative_to(revision)):
+            target.parent.mkdir(exist_ok=True)
+            path.rename(target)

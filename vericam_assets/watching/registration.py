@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import absolute, existing_folder
+from vericam_assets.errors import VeriCamError, command
+from vericam_assets.files import LEDGER, absolute, existing_folder
 from vericam_assets.ledger.book import BUILT_IN, Ledger, SplitSettings
 from vericam_assets.ledger.folders import CURRENT, read_earlier
 from vericam_assets.ledger.splits import inherit_settings
-from vericam_assets.ledger.storage import LEDGER, read_summary, save_ledger
+from vericam_assets.ledger.storage import read_summary, save_ledger
 from vericam_assets.locks import taking_turns
 from vericam_assets.watching.current import prepare, published
 from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
@@ -27,6 +27,8 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
         watch = replace(watch, **changes, active=True)
         watch = replace(watch, out=absolute(watch.out), model=_usable_model(watch.model))
         inherited = _inherited(watch, extend)
+        if inherited and inherited.split and "seed" not in changes:
+            watch = replace(watch, seed=inherited.split.seed)
         _check_split(watch, inherited)
         _check_out(watch, inherited)
         prepare(watch)
@@ -58,11 +60,10 @@ def _inherited(watch: Watch, extend: str | None) -> Ledger | None:
 
 
 def _check_split(watch: Watch, inherited: Ledger | None) -> None:
-    wanted = SplitSettings(watch.ratios, watch.folds, watch.seed)
     earlier = inherited.split if inherited else None
     if (ledger := watch.folder / LEDGER).exists() and (stored := read_summary(ledger)["split"]):
         earlier = SplitSettings(**stored)
-    inherit_settings(earlier, wanted)
+    inherit_settings(earlier, watch.ratios, watch.folds, watch.seed)
 
 
 def _check_out(watch: Watch, inherited: Ledger | None) -> None:
@@ -75,7 +76,8 @@ def _check_out(watch: Watch, inherited: Ledger | None) -> None:
         and shown.watch == watch.key
     )
     if (Path(watch.out, CURRENT, LEDGER)).exists() and not (ours or inherited):
+        going_on = "watch", watch.images, "--out", watch.out, "--extend", Path(watch.out, CURRENT)
         raise VeriCamError(
             f"{watch.out} holds the results of another watch. Choose another --out, or go on "
-            f"under their IDs with `--extend {Path(watch.out, CURRENT)}`."
+            f"under their IDs with: {command(*going_on)}"
         )

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from vericam_assets.datasets.scan import stamp_of
 from vericam_assets.errors import VeriCamError
-from vericam_assets.files import digest
+from vericam_assets.files import LEDGER, digest
 from vericam_assets.ledger.checks import LEAK
-from vericam_assets.ledger.storage import LEDGER, read_summary
+from vericam_assets.ledger.storage import read_summary
 from vericam_assets.watching.attempts import RETRAINING, UPDATE, Attempts
 from vericam_assets.watching.current import Published, published
 from vericam_assets.watching.listing import Listing, look
@@ -109,7 +109,10 @@ class Status:
             return STALE, f"Listing {self.watch.images} has not ended. Is its drive answering?"
         if behind := self.wanted or not self.listing or self.listing.unsettled:
             if not (self.running or sensor_is_alive()):
-                return STALE, "Nothing is keeping it current. Run `vericam serve` or `update`."
+                return (
+                    STALE,
+                    "Nothing is keeping it current. Run `vericam serve` or `vericam update`.",
+                )
             if self.age > self.watch.stale_after:
                 return STALE, f"The results are {self.age / 60:,.0f} minutes behind."
         if self.published and LEAK in self.published.failed_checks:

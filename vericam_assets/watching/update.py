@@ -14,13 +14,14 @@ import polars as pl
 
 from vericam_assets.datasets.frames import FrameChangedError
 from vericam_assets.discovery.collection import catalogue_of, require_scenes
-from vericam_assets.errors import VeriCamError
+from vericam_assets.errors import VeriCamError, command
+from vericam_assets.files import LEDGER
 from vericam_assets.home import file_memos
 from vericam_assets.ledger.book import Ledger, SplitSettings, now
 from vericam_assets.ledger.checks import run_checks
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import CURRENT, read_earlier
-from vericam_assets.ledger.storage import LEDGER, load_ledger, save_ledger
+from vericam_assets.ledger.storage import load_ledger, save_ledger
 from vericam_assets.reports.results import write_results
 from vericam_assets.tracking.registry import resolve_model
 from vericam_assets.tracking.runs import RunLink, log_progress
@@ -88,7 +89,9 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
 def correct_watch(watch: Watch, correction: Callable[[Ledger], Ledger]) -> Ledger:
     with Attempts(watch, UPDATE).turn():
         if not (earlier := _load(watch)).revision:
-            raise VeriCamError(f"{watch.images} has no cameras yet. Run `vericam update`.")
+            raise VeriCamError(
+                f"{watch.images} has no cameras yet. Run: {command('update', watch.images)}"
+            )
         shown = published(watch)
         save_ledger(ledger := correction(earlier.revised(now())), watch.folder / LEDGER)
         # No inputs match those that are not known, so the sensor will update.
@@ -127,6 +130,7 @@ def _catalogue(watch: Watch, earlier: Ledger, wait: bool) -> tuple[Listing, pl.D
 
 def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
     assert ledger.model
+    out = Path(watch.out, CURRENT)
     record = Published(
         watch=watch.key,
         revision=ledger.revision,
@@ -135,7 +139,7 @@ def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
         images=ledger.usable.height,
         cameras=ledger.usable["camera"].n_unique(),
         skipped=ledger.files["problem"].count(),
-        failed_checks={c.name: c.message for c in run_checks(ledger) if not c.passed},
+        failed_checks={c.name: c.message for c in run_checks(ledger, out) if not c.passed},
         **inputs,
     )
     if (shown := published(watch)) and replace(shown, **inputs) == record:
@@ -143,7 +147,7 @@ def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
         return record
 
     def write(folder: Path) -> Published:
-        write_results(ledger, folder)
+        write_results(ledger, folder, out)
         return record
 
     return replace_current(watch, write)

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -151,3 +154,13 @@ def test_many_rows_are_searched_on_the_gpu_if_there_is_one(as_if_large, monkeypa
     assert set(asked) == {"cuda:1"}
     with pytest.raises(VeriCamError, match="Unknown device"):
         cluster(vectors, device="gpu")
+
+
+def test_on_macos_faiss_runs_in_a_process_of_its_own(monkeypatch):
+    vectors, _ = cameras_in_space([50] * 30, noise=0.5)
+    monkeypatch.setattr(graph, "EXACT_UP_TO", 500)
+    here = graph.neighbours_of(vectors, 5, seed=3)
+    monkeypatch.setattr(graph, "sys", SimpleNamespace(platform="darwin", executable=sys.executable))
+    monkeypatch.setitem(sys.modules, approximate.__name__, None)
+    for ours, apart in zip(here, graph.neighbours_of(vectors, 5, seed=3), strict=True):
+        assert np.array_equal(ours, apart)

@@ -1,8 +1,10 @@
 import os
 
 import numpy as np
+import pytest
 
 from vericam_assets.datasets.cache import ArrayCache
+from vericam_assets_tests.support import DAMAGES, spoil
 
 
 def test_the_least_recently_used_entries_go_at_the_cap(tmp_path):
@@ -15,11 +17,11 @@ def test_the_least_recently_used_entries_go_at_the_cap(tmp_path):
     assert {path.stem for path in tmp_path.rglob("*.npy")} == {"aa", "cc", "dd"}
 
 
-def test_a_damaged_entry_counts_as_absent(tmp_path):
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_entry_counts_as_absent(tmp_path, damage):
     cache = ArrayCache(tmp_path, 10**6)
-    cache.put("s", "aa", np.zeros(1000))
-    path = next(tmp_path.rglob("*.npy"))
-    path.write_bytes(path.read_bytes()[:500])
+    cache.put("s", "aa", np.ones(1000))
+    spoil(next(tmp_path.rglob("*.npy")), damage)
     assert cache.get("s", "aa") is None
 
 

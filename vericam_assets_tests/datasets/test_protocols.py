@@ -31,6 +31,19 @@ def test_maps_of_images_are_intra_device(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "valid",
+    [
+        {"pairs": [["b", "./data/images/c.jpg", 0], ["b", "b.jpg", 1]]},
+        {"1": ["b"], "2": ["c"], "pairs": [["a", "b", True]]},
+    ],
+)
+def test_the_authors_validation_pairs_stand_for_their_images(tmp_path, valid):
+    content = {"train": {"1": ["a"]}, "valid": valid, "test": {"007": ["d"]}}
+    expected = {"i/a.jpg": "train", "i/b.jpg": "val", "i/c.jpg": "val", "i/d.jpg": "test"}
+    assert assign(tmp_path, content) == ("intra-device", expected)
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         ({"train": [1], "val": [2], "test": [7, 99]}, "cameras that the dataset lacks: 7, 99"),
@@ -41,6 +54,18 @@ def test_maps_of_images_are_intra_device(tmp_path):
         ({"train": [1], "val": [2], "test": {"1": ["a"]}}, "every partition must be"),
         ({"train": {"1": ["a"]}, "val": {"1": ["b"]}, "test": {"1": ["c"]}}, "camera lacks: c"),
         ({"train": {"1": ["a"]}, "val": {"1": ["b"]}, "test": {"1": ["a.jpg"]}}, "i/a.jpg in both"),
+        (
+            {"train": {"1": ["a"]}, "val": {"pairs": [["a", "b", 1]]}, "test": {"2": ["c"]}},
+            "a.jpg in both",
+        ),
+        (
+            {"train": {"1": ["a"]}, "val": {"pairs": [["x", "b", 1]]}, "test": {"2": ["c"]}},
+            "dataset lacks: x",
+        ),
+        (
+            {"train": {"1": ["a"]}, "val": {"pairs": [["b"]]}, "test": {"2": ["c"]}},
+            "must be .a, b, label",
+        ),
         ([1, 2], "nothing under train, val, test"),
     ],
 )

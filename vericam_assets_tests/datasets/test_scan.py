@@ -1,9 +1,16 @@
+import os
 import unicodedata
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from vericam_assets.datasets import kinds
+from vericam_assets.datasets.inspection import inspect_files
 from vericam_assets.datasets.scan import ImageIndex, scan_images
 from vericam_assets.files import OWN_FOLDER_MARK
+from vericam_assets_tests.support import encoded, picture
 
 
 def touch(root, *names):
@@ -45,3 +52,53 @@ def test_case_is_not_guessed_between_two_files(tmp_path):
         "A.jpg",
         "a.JPG",
     ]
+
+
+MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isomiso2" + bytes(40)
+# A name, its bytes, and why it is not read. Other files have no row at all.
+FILES = [
+    *((f"a.{suffix}", "JPEG", None) for suffix in ("jpg", "JPE", "mpo", "jpg?t=1", "jpg.1", "php")),
+    *((f"b.{suffix}", kind, None) for suffix, kind in [("avif", "AVIF"), ("jp2", "JPEG2000")]),
+    *((f"bare {kind}", kind, None) for kind in ("JPEG", "PNG", "PPM", "AVIF", "BMP", "JPEG2000")),
+    ("c.pgm", "PPM", None),
+    ("what?.jpg", b"", "empty file"),
+    ("clip.MP4", MP4, kinds.CLIP),
+    ("clip", MP4, kinds.CLIP),
+    ("stream.ts", (b"G" + bytes(187)) * 5, kinds.CLIP),
+    ("more.zip", b"PK", kinds.ARCHIVE),
+    ("more.tar.gz", b"\x1f\x8b", kinds.ARCHIVE),
+    ("raw.NEF", "TIFF", kinds.OTHER_FORMAT),
+    ("caf\udce9.jpg", "JPEG", "file name is not UTF-8"),
+]
+OTHERS = {"README": b"BMW and Audi", "a.txt": b"0 0.5", "app.ts": b"Go()", "model.pt": b"PK\3\4"}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["", "x/", "x/y z/"]), st.sampled_from(FILES)), min_size=1)
+)
+def test_every_picture_and_clip_has_a_row_and_nothing_else_has(tmp_path_factory, chosen):
+    root, expected = tmp_path_factory.mktemp("files"), {}
+    for folder, (name, content, reason) in chosen:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        data = content if isinstance(content, bytes) else encoded(picture(), content)
+        for file, written in (OTHERS | {name: data, ".hidden.jpg": data}).items():
+            (root / folder / file).write_bytes(written)
+        expected[folder + name.replace("\udce9", "\\xe9")] = reason
+    found = inspect_files(root, scan_images(root), tmp_path_factory.mktemp("memo"))
+    assert dict(found["image", "problem"].rows()) == expected
+
+
+def test_what_cannot_be_opened_is_listed_and_holds_nothing_up(tmp_path, monkeypatch):
+    touch(root := tmp_path / "root", "locked/1.jpg", "out/ledger.zip")
+    os.mkfifo(root / "pipe")
+    (root / "drive").symlink_to(tmp_path / "unmounted")
+    scandir = os.scandir
+
+    def refusing(folder):
+        if Path(folder).name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    found = inspect_files(root, scan_images(root), tmp_path)["image", "problem"].rows()
+    assert found == [("drive", "missing file"), ("locked/", "folder that cannot be listed")]

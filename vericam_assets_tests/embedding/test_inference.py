@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.runner import Runner
 from vericam_assets.errors import VeriCamError
+from vericam_assets.parallel import in_order
 from vericam_assets_tests.support import put_frames
 
 
@@ -105,3 +107,27 @@ def test_a_failure_in_one_batch_stops_the_rest(tiny, tmp_path):
     with pytest.raises(VeriCamError, match=r"20\.png changed"):
         Feeder(tiny).embed(frames)
     assert torch.get_num_threads() == threads
+
+
+def test_a_gpu_for_which_torch_has_no_kernels_is_not_chosen(monkeypatch, request):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nFor debugging consider")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    devices._best_device.cache_clear()
+    request.addfinalizer(devices._best_device.cache_clear)
+    assert devices.choose_device("auto").type == "cpu"
+    with pytest.raises(VeriCamError, match=r"cannot use cuda: .* no kernel image is available$"):
+        devices.choose_device("cuda")
+
+
+def test_a_backbone_with_hooks_gives_each_thread_its_own_features(presets, tmp_path):
+    preset = load_preset(str(presets["grid"]))
+    network = replace(preset.network, backbone="legacy_xception", options={}, layers=[1, 2])
+    runner = Runner(create_embedder(replace(preset, network=network)))
+    frames = put_frames(tmp_path, 12)
+    alone = [runner.records([frame])["patches"] for frame in frames]
+    together = in_order(lambda frame: runner.records([frame])["patches"], frames, threads=3)
+    assert np.allclose(list(together), alone, atol=0.05)

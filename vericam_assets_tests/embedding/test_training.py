@@ -202,3 +202,27 @@ def test_a_team_refuses_work_that_it_cannot_share(job, streets, presets, tmp_pat
     for work, cause in ((few, "3 processes cannot share 2 triplets"), (grid, "by one process")):
         with pytest.raises(VeriCamError, match=cause):
             train(work, tmp_path / "c", tmp_path, None, "cpu", Team(0, 3))
+
+
+def test_a_state_that_a_cpu_saved_resumes_under_a_gpus_fused_optimiser(tmp_path):
+    def parts(fused):
+        network = torch.nn.Linear(2, 1)
+        optimiser = torch.optim.Adam(network.parameters(), fused=fused)
+        scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser)
+        return network, optimiser, scheduler, torch.amp.GradScaler("cpu", 2.0, enabled=fused)
+
+    def step(network, optimiser, _, scaler):
+        optimiser.zero_grad()
+        scaler.scale(network(torch.ones(2)).square().sum()).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        return network.weight.detach()
+
+    before, after = parts(fused=False), parts(fused=True)
+    step(*before)
+    resuming.save_training(state := tmp_path / "state.safetensors", *before, {}, {})
+    assert resuming.can_resume(state)
+    resuming.restore_training(state, *after)
+    assert torch.allclose(step(*after), step(*before))
+    state.write_bytes(state.read_bytes()[:-10])
+    assert not resuming.can_resume(state)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import polars as pl
 import pytest
@@ -64,6 +65,10 @@ def test_the_command_reports_both_sides_and_what_it_left_out(files, tmp_path):
         (("image,score", "90%", "10 %"), (0.7, 0.3, 0.4)),
         (("image,label,prediction,score", "3,3.0,.2", "car,bus,.9"), (75, 25, 50)),
         (("image,label,prediction", "Car,car", "car,"), (75, 25, 50)),
+        (("image,label,prediction", "1,True", "0,TRUE"), (75, 25, 50)),
+        (("image,label,prediction", "N,0.0", "Y,no"), (75, 25, 50)),
+        (("image,label,prediction", "none,None", "none,car"), (75, 25, 50)),
+        (("image,correct", "Y", "n"), (0.75, 0.25, 0.5)),
         (("image,text,reading", "AB-12,ab12", "AB12,AB1"), (75, 25, 50)),
         (("image,correct", "1", "0", "D:\\data\\Frames\\{}"), (0.75, 0.25, 0.5)),
         (("image,correct", "1", "0", "{:.2}"), (0.75, 0.25, 0.5)),
@@ -72,6 +77,27 @@ def test_the_command_reports_both_sides_and_what_it_left_out(files, tmp_path):
 def test_results_are_read_as_people_save_them(files, table, expected):
     first, *_ = vericam_assets.bias(*files(*table)).scores.values()
     assert values(first) == pytest.approx(expected)
+
+
+def test_a_row_without_a_label_is_left_out(files):
+    table = files("image,label,prediction", "car,car", "car,bus", extra="a1.jpg,NA,car\n")
+    found = vericam_assets.bias(*table)
+    assert values(found.scores["accuracy"]) == (75, 25, 50)
+    assert found.skipped.rows() == [("a1.jpg", "no score")]
+
+
+def test_camera_3_is_camera_3_point_0(files):
+    split = re.sub(r",([a-h]),", lambda found: f",{ord(found[1])},", SPLIT)
+    results, table = files(split=split.replace(",train", ".0,train"))
+    for cameras in (None, table):
+        found = vericam_assets.bias(results, table, cameras=cameras)
+        assert values(found.scores["correct"]) == (0.75, 0.25, 0.5)
+
+
+def test_a_fold_column_of_train_and_test_scores_only_test(files):
+    found = vericam_assets.bias(*files(split=SPLIT.replace("split", "fold"), extra="a0.jpg,1\n"))
+    assert values(found.scores["correct"]) == (0.75, 0.25, 0.5)
+    assert found.skipped.rows() == [("a0.jpg", "in train")]
 
 
 def test_given_cameras_replace_those_of_the_split(files, tmp_path):
@@ -122,7 +148,18 @@ def test_one_side_alone_gives_its_score_and_no_gap(files, split, side, note):
         ),
         ({"split": SPLIT + "more/a1.jpg,a,test"}, [], "a1.jpg could be frames/a1.jpg or more/a1"),
         ({"split": SPLIT + "frames/a1.jpg,a,train"}, [], "frames/a1.jpg is listed again"),
-        ({"split": SPLIT + "x.jpg,a,holdout"}, [], "line 39: 'holdout' is not train, val, test"),
+        ({"split": SPLIT + "x.jpg,a,tset"}, [], "line 39: 'tset' is not train, val, test"),
+        ({"header": "image,correct,Correct"}, [], "two columns named 'correct'"),
+        (
+            {"header": "image,label,prediction", "right": "1,0.93", "wrong": "0,1.0"},
+            [],
+            "line 2: the prediction 0.93 looks like a probability",
+        ),
+        (
+            {"header": "image,label,prediction", "right": "car,0", "wrong": "bus,1"},
+            [],
+            "no prediction (0, 1) is among the labels (bus, car)",
+        ),
         ({"split": SPLIT.replace("camera", "site")}, [], "split.csv names no camera"),
         ({}, ["--alike", "O0"], "--alike is for a table with the columns text and reading"),
     ],

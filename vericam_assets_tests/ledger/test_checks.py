@@ -29,7 +29,7 @@ def test_only_a_jump_warns(check, updates, warns):
         for files, hits in updates
     ]
     ledger = replace(Ledger(Path()), updates=pl.DataFrame(rows, SCHEMAS["updates"]))
-    assert [each.name for each in run_checks(ledger) if not each.passed] == [check] * warns
+    assert [each.name for each in run_checks(ledger, None) if not each.passed] == [check] * warns
 
 
 def test_the_counts_come_from_the_new_files(world, town):
@@ -39,4 +39,6 @@ def test_the_counts_come_from_the_new_files(world, town):
     ledger = world.update()
     counts = ledger.updates.select("files", "removed", "embedded", "new_camera").row(-1)
     assert counts == (25, 2, 25, 21)
-    assert [c.name for c in run_checks(ledger) if not c.passed] == ["steady_share_of_new_cameras"]
+    assert [c.name for c in run_checks(ledger, None) if not c.passed] == [
+        "steady_share_of_new_cameras"
+    ]

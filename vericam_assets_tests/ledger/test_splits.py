@@ -26,11 +26,11 @@ def test_new_cameras_restore_the_shares_that_growth_upset(world, town):
 
 def test_a_merge_across_partitions_fails_the_check_until_it_is_mended(world, town):
     train, test = frames_in(world, town, "train"), frames_in(world, town, "test")
-    assert leak_check(world.ledger).passed
+    assert leak_check(world.ledger, None).passed
     camera = world.camera(test)
     world.correct(corrections.merge, [camera, world.camera(train)])
     later = world.add(test[0][0], 2)
-    check = leak_check(world.update())
+    check = leak_check(world.update(), None)
     assert (check.passed, check.cameras) == (False, [camera])
     assert f"{camera} (in train, with 6 in test)" in check.message
     assert (world.of(test, "partition"), world.of(train + later, "partition")) == (
@@ -38,7 +38,7 @@ def test_a_merge_across_partitions_fails_the_check_until_it_is_mended(world, tow
         {"train"},
     )
     assert current_split(world.ledger).leaks["test"].estimate >= 0.5
-    assert leak_check(world.correct(corrections.mend, [])).passed
+    assert leak_check(world.correct(corrections.mend, []), None).passed
     assert world.of(test + train, "partition") == {"train"}
     assert world.events("mended") == [(None, camera, 6)]
 
@@ -47,8 +47,8 @@ def test_deleted_train_frames_still_count_as_a_leak_and_can_be_mended_unattended
     train, test = frames_in(world, town, "train"), frames_in(world, town, "test")
     world.correct(corrections.merge, [world.camera(test), world.camera(train)])
     world.delete(train)
-    assert not leak_check(world.update()).passed
-    assert leak_check(world.update(mend=True)).passed
+    assert not leak_check(world.update(), None).passed
+    assert leak_check(world.update(mend=True), None).passed
     assert world.of(test, "partition") == {"train"}
 
 

@@ -4,9 +4,11 @@ import json
 import shutil
 
 import dagster as dg
+import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import vericam_assets
 from vericam_assets.cli import main
@@ -14,9 +16,11 @@ from vericam_assets.discovery import transform
 from vericam_assets.embedding.checkpoints import Card, save_checkpoint
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
+from vericam_assets.pipeline.collections import Collection
 from vericam_assets.pipeline.instance import open_instance
 from vericam_assets.pipeline.storage import current_result
-from vericam_assets_tests.support import draw_streets, scores_in, snapshot, vericam
+from vericam_assets.tracking.registry import resolve_model
+from vericam_assets_tests.support import draw_streets, scores_in, snapshot, spoil, vericam
 
 HOSTILE = ("=1+1.jpg", "<img onerror=x>.jpg")
 
@@ -153,3 +157,85 @@ def test_a_mistake_is_named(images, presets, tmp_path, monkeypatch, arguments, m
     )
     assert message in vericam(*arguments, images, fails=True)
     assert not (tmp_path / "out").exists()
+
+
+def gate(*arguments):
+    result = CliRunner().invoke(main, ["audit", *map(str, arguments), "--fail-above", "0.1"])
+    return result.exit_code, result.output
+
+
+@pytest.mark.parametrize(
+    ("folder", "suffix", "said"),
+    [
+        ("train", ".avif", "leak about 100%"),
+        ("train2017", "", "leak about 100%"),
+        ("train_extra", ".jpg", "Images in no partition: 4, in train_extra/ (4)"),
+        ("train", ".mp4", "could not be judged: 4"),
+        ("train", "\udce9.jpg", "could not be judged: 4"),
+    ],
+)
+def test_no_leak_passes_the_gate_unseen(deliveries, tmp_path, folder, suffix, said):
+    source, truth = deliveries
+    root = tmp_path / "data"
+    for camera in range(6):
+        for number, name in enumerate([name for name in truth if truth[name] == camera][:4]):
+            leaking = camera < 2 and number < 2
+            part = folder if leaking else "test2017" if camera < 2 else "train"
+            (root / part).mkdir(parents=True, exist_ok=True)
+            path = root / part / f"{camera}-{number}{suffix if leaking else '.jpg'}"
+            Image.open(source / name).save(path, "AVIF" if path.suffix == ".avif" else "JPEG")
+    status, printed = gate(root, "--out", tmp_path / "out")
+    assert (status, said in printed.replace("99%", "100%")) == (3, True), printed
+    summary = json.loads((tmp_path / "out" / "audit.json").read_text())
+    skipped = pl.read_csv(tmp_path / "out" / "skipped.csv").height
+    assert summary["train_images"] + summary["partitions"]["test"]["images"] + skipped == 24
+    for path in [path for path in root.rglob("[01]-[01]*") if path.is_file()]:
+        path.unlink()
+    assert gate(root, "--out", tmp_path / "out")[0] == 0
+
+
+def test_odd_files_are_read_or_listed_by_every_command(images, tmp_path):
+    root, rng = shutil.copytree(images, tmp_path / "odd"), np.random.default_rng(0)
+    for width, height in ((1, 1), (2, 2), (3, 3000), (3000, 3), (40, 9000), (17, 13)):
+        noise = rng.integers(256, size=(height, width, 3), dtype=np.uint8)
+        Image.fromarray(noise).save(root / f"{width}x{height}.png")
+    (root / "caf\udce9").mkdir()
+    for number, name in enumerate(["two\nlines.jpg", " space.jpg", "caf\udce9/1.jpg", "clip.mov"]):
+        (root / name).write_bytes((root / HOSTILE[0]).read_bytes() + bytes(number))
+    out, count = tmp_path / "out", sum(path.is_file() for path in root.rglob("*"))
+    for command, table in (("discover", "cameras"), ("split", "splits")):
+        vericam(command, root, "--out", out)
+        assert sum(pl.read_csv(out / f"{name}.csv").height for name in (table, "skipped")) == count
+    audit = vericam_assets.audit(root, out / "splits.csv")
+    assert audit.skipped.equals(pl.read_parquet(out / "skipped.parquet"))
+    assert audit.unjudged_fraction == 0
+
+
+@pytest.mark.parametrize("damage", ["cut", "zeroed after its header"])
+def test_damaged_caches_and_results_are_made_again(feed, fresh_home, damage):
+    feed.deliver(range(8), 2)
+    vericam("discover", feed.images, "--out", feed.out)
+    before = snapshot(feed.out)
+    for file in (*fresh_home.glob("cache/**/*"), *fresh_home.glob("assets/*/*/*")):
+        if file.is_file():
+            spoil(file, damage)
+    vericam("discover", feed.images, "--out", feed.out)
+    assert (snapshot(feed.out), feed.is_right(".")) == (before, True)
+
+
+def test_another_precision_makes_another_result(feed, monkeypatch):
+    feed.deliver(range(2), 2)
+    vectors = []
+    for precision in ("fp32", "int8", "fp32"):
+        monkeypatch.setenv("VERICAM_CPU_PRECISION", precision)
+        vericam("discover", feed.images, "--out", feed.out)
+        result = current_result("collection_embeddings", Collection(str(feed.images)).key)
+        vectors.append(result.file("collection_embeddings.parquet").read_bytes())
+    assert vectors[0] == vectors[2] != vectors[1]
+
+
+def test_a_damaged_copy_of_a_registered_model_is_fetched_again(finished):
+    uri = "models:/vericam-streets-grid@champion"
+    whole = (checkpoint := resolve_model(uri).checkpoint).read_bytes()
+    checkpoint.write_bytes(whole[:-1000] + bytes(1000))
+    assert resolve_model(uri).checkpoint.read_bytes() == whole

@@ -1,6 +1,7 @@
 """One finished run, seen from its files, from Dagster and from MLflow."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from vericam_assets.datasets.demo import generate_dataset
 from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.definitions import defs
 from vericam_assets.embedding.inference import Feeder
@@ -18,6 +20,7 @@ from vericam_assets.pipeline import benchmark
 from vericam_assets.pipeline.instance import dagster_home, open_instance
 from vericam_assets.pipeline.storage import current_result
 from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.versions import find_version
 from vericam_assets_tests.support import scores_in, snapshot, vericam
 
 
@@ -153,3 +156,13 @@ def test_a_second_experiment_replaces_nothing(finished, tmp_path):
         assert len(client.search_model_versions("name = 'vericam-streets-grid'")) == 2
         champion = client.get_model_version_by_alias("vericam-streets-grid", "champion")
     assert champion.tags["experiment"] == finished.key
+
+
+def test_another_folder_of_the_same_name_gets_a_model_of_its_own(finished, presets, tmp_path):
+    generate_dataset(other := tmp_path / "streets", [4] * 6, seed=2)
+    champion = find_version(Store.current(), uri := "models:/vericam-streets-grid@champion")
+    options = ["--preset", presets["grid"], "--min-images", 2, "--scenario", "cross-device"]
+    printed = vericam("run", other, *options, "--out", tmp_path / "out")
+    (name,) = re.findall(r"registered as models:/(vericam-streets-grid-\w+)/1", printed)
+    assert find_version(Store.current(), f"models:/{name}@champion").tags["dataset"] == str(other)
+    assert find_version(Store.current(), uri) == champion

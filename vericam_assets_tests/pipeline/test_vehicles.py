@@ -141,8 +141,9 @@ def test_a_batch_gives_each_verdict_and_outlives_a_bad_file(fronts, plain_model,
         "a,b\n=car.jpg,=car.jpg\n=car.jpg,black.png\nx.jpg,black.png"
     )
     out = tmp_path / "out"
-    (stale := out / "comparisons" / "00003" / "result.json").parent.mkdir(parents=True)
-    stale.write_text("{}")
+    (earlier := tmp_path / "earlier.csv").write_text("a,b" + "\nblack.png,black.png" * 3)
+    vericam("compare", "--pairs", earlier, "--model", plain_model, "--out", out)
+    assert (stale := out / "comparisons" / "00003" / "result.json").exists()
     vericam("compare", "--pairs", pairs, "--model", plain_model, "--out", out, fails=True)
     verdicts = pl.read_csv(out / "verdicts.csv")
     assert verdicts["verdict"].to_list() == ["same", "cannot_align", None]
@@ -160,7 +161,7 @@ def test_a_batch_gives_each_verdict_and_outlives_a_bad_file(fronts, plain_model,
         (["good.png", "page.jpg"], "Cannot read page.jpg: not an image"),
         (["good.png", "strip.png"], "strip.png has one side over 8 times the other"),
         (["good.png", "good.png", "--model", "page.jpg"], "page.jpg is not a whole VeriCam"),
-        (["good.png", "saliency.png", "--out", "."], "would replace saliency.png"),
+        (["good.png", "saliency.png", "--out", "."], "saliency.png, which is their own input"),
     ],
 )
 def test_a_mistake_is_named_before_any_training(tmp_path, monkeypatch, arguments, message):

@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
+from vericam_assets.datasets.kinds import ARCHIVE, CLIP
+from vericam_assets.discovery.collection import BLANK
 from vericam_assets.errors import VeriCamError
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
-from vericam_assets_tests.support import made_up_survey
+from vericam_assets_tests.support import made_up_survey, put_image
 
 SURVEY = made_up_survey([15] * 40)
 FIFTHS = np.array(["train", "train", "train", "val", "test"])
@@ -43,6 +47,80 @@ def test_missing_images_raise_only_the_upper_figure():
     assert set(partial.skipped["reason"]) == {"missing file"}
 
 
+def with_unread(reason, split, count=1):
+    names = pl.DataFrame({"image": [f"x/{n}" for n in range(count)]})
+    rows = names.with_columns(problem=pl.lit(reason))
+    survey = replace(SURVEY, catalogue=pl.concat([SURVEY.catalogue, rows], how="diagonal"))
+    placed = [names.with_columns(split=pl.lit(split))] if split else []
+    return survey, pl.concat([split_with(0), *placed])
+
+
+@pytest.mark.parametrize(
+    ("reason", "split", "count", "hidden"),
+    [
+        ("truncated or damaged", "test", 30, 30 / 150),
+        ("truncated or damaged", "train", 30, 30 / 120),
+        ("truncated or damaged", "val", 30, 0),
+        ("truncated or damaged", None, 30, 0),
+        (CLIP, "train", 2, 2 / 8),
+        (ARCHIVE, "train", 1, 1),
+        (ARCHIVE, "unused", 1, 0),
+        (BLANK, "test", 30, 0),
+    ],
+)
+def test_what_could_not_be_judged_is_counted(reason, split, count, hidden):
+    audit = audit_split(*with_unread(reason, split, count))
+    assert audit.unjudged_fraction == pytest.approx(hidden, abs=0.01)
+    assert audit.leaked_fraction + audit.unjudged_fraction <= audit.leaked_fraction_upper
+    assert audit.skipped.height == count
+
+
+def test_images_in_no_partition_are_named_and_may_be_in_train():
+    """The first twelve cameras train. Of the others, only the held-out images are listed."""
+    split = pl.when(pl.col("image") < "2").then(pl.lit("train")).otherwise("split")
+    given = split_with(40).filter((pl.col("image") < "2") | (pl.col("split") != "train"))
+    given = given.with_columns(split=split)
+    audit = audit_split(SURVEY, given)
+    assert (audit.leaked_fraction < 0.05, audit.unjudged_fraction > 0.9) == (True, True)
+    assert audit.skipped.filter(reason="in no partition").height == 600 - len(given) == 252
+    assert "Images in no partition: 252, in 2/ (9)" in audit.notes[0]
+    unused = audit.skipped.select("image", split=pl.lit("unused"))
+    assert audit_split(SURVEY, pl.concat([given, unused])).unjudged_fraction == 0
+
+
+def test_only_with_folders_may_they_be_held_out_too():
+    given = split_with(0).filter(pl.col("split") != "val")
+    assert audit_split(SURVEY, given).unjudged_fraction < 0.01
+    assert audit_split(SURVEY, given, from_folders=True).unjudged_fraction == pytest.approx(
+        0.5, 0.02
+    )
+
+
+def test_a_test_partition_that_cannot_be_read_is_not_passed_over():
+    survey, given = with_unread(CLIP, "test")
+    with pytest.raises(VeriCamError, match="No test image"):
+        audit_split(survey, given.filter((pl.col("split") != "test") | (pl.col("image") == "x/0")))
+
+
+def test_each_fold_is_held_against_the_others_and_the_worst_comes_first():
+    moved = (pl.col("view") % 4 == 3) & (pl.int_range(pl.len()).over("view") == 0)
+    fold = pl.when(moved).then(0).otherwise(pl.col("view") % 4)
+    audit = audit_split(SURVEY, SURVEY.images.select("image", split=pl.format("fold {}", fold)))
+    estimates = {name: leak.estimate for name, leak in audit.leaks.items()}
+    assert audit.partition == "fold 3"
+    expected = {"fold 0": 10 / 160, "fold 1": 0, "fold 2": 0, "fold 3": 1}
+    assert estimates == pytest.approx(expected, abs=0.02)
+
+
+def test_a_linked_folder_is_in_every_partition_that_links_to_it(tmp_path):
+    put_image(tmp_path / "pool" / "gate" / "1.png", 0)
+    for part in ("train", "test"):
+        (tmp_path / part).mkdir()
+        (tmp_path / part / "gate").symlink_to(tmp_path / "pool" / "gate")
+    given = read_given_split(tmp_path, None)
+    assert given.rows() == [("pool/gate/1.png", "test"), ("pool/gate/1.png", "train")]
+
+
 def test_val_stands_in_where_there_is_no_test():
     assert audit_split(SURVEY, split_with(0).filter(pl.col("split") != "test")).partition == "val"
 
@@ -75,7 +153,7 @@ def test_a_split_reads_the_same_from_folders_a_spreadsheet_and_parquet(root, tmp
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ("d.jpg,train\ntest/c.jpg,holdout", "line 3: 'holdout' is not train, val or test"),
+        ("d.jpg,train\ntest/c.jpg,tset", "line 3: 'tset' is not train, val, test"),
         (
             "d.jpg,train\nx.jpg,test",
             "no image of .* in test or val. These are not in the folder: x.jpg",
@@ -96,7 +174,7 @@ def test_labels_for_a_split_come_from_a_table_lplc_or_folders(root, tmp_path, st
         ("007", "bus"),
         ("=1", None),
     ]
-    assert read_split_labels(root, None, "folder")["test/c.jpg"].category == "test"
+    assert read_split_labels(root, None, "folder")["test/c.jpg"].category == "images"
     lplc = read_split_labels(streets / "images", streets / "annotations_v2.json", "rain")
     assert set(lplc) == {path.name for path in (streets / "images").iterdir()}
     assert {label.category for label in lplc.values()} == {"True", "False"}

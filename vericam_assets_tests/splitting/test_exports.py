@@ -1,10 +1,13 @@
+import os
+from pathlib import Path
+
+import datasets
 import polars as pl
 import pytest
 from torchvision.datasets import ImageFolder
 
 from vericam_assets.datasets.protocols import read_protocol
 from vericam_assets.datasets.scan import scan_images
-from vericam_assets.errors import VeriCamError
 from vericam_assets.splitting.exports import export_split
 from vericam_assets_tests.support import put_image
 
@@ -22,12 +25,86 @@ def root(tmp_path):
     return tmp_path
 
 
-def test_the_tree_loads_in_torchvision_and_stays_out_of_scans(root):
-    export_split(root, SPLITS, ["imagefolder"], root / "out")
-    for part, classes in (("train", ["cat"]), ("test", ["images"])):
-        loaded = ImageFolder(root / "out" / "imagefolder" / part)
-        assert (loaded.classes, loaded[0][0].size) == (classes, (96, 64))
-    assert scan_images(root) == sorted(IMAGES)
+def loaded_by_torchvision(tree):
+    parts = {part: ImageFolder(tree / part, allow_empty=True) for part in ("train", "val", "test")}
+    assert len({tuple(loaded.classes) for loaded in parts.values()}) == 1
+    return {
+        (os.path.realpath(path), part, loaded.classes[number], loaded.loader(path).size)
+        for part, loaded in parts.items()
+        for path, number in loaded.samples
+    }
+
+
+def loaded_by_hugging_face(tree):
+    builder = datasets.load_dataset_builder(
+        str(tree), cache_dir=str(tree.parent / "cache"), drop_labels=False
+    )
+    builder.download_and_prepare()
+    return {
+        (
+            os.path.realpath(row["image"].filename),
+            part.removesuffix("idation"),
+            loaded.features["label"].int2str(row["label"]),
+            row["image"].size,
+        )
+        for part, loaded in builder.as_dataset().items()
+        for row in loaded
+    }
+
+
+# Each image's partition and class.
+LAYOUTS = {
+    "a class that a partition lacks": {
+        "cat/1.png": ("train", "cat"),
+        "dog/1.png": ("train", "dog"),
+        "dog/2.png": ("val", "dog"),
+        "2.png": ("test", "images"),
+    },
+    "already split": {
+        "train/cat/1.png": ("test", "cat"),
+        "test/cat/1.png": ("test", "cat"),
+        "train/dog/test/1.png": ("train", "dog"),
+        "test/train/1.png": ("val", "(train)"),
+    },
+    "names that collide or that loaders drop": {
+        "a.png": ("train", "images"),
+        "images/a.png": ("train", "images"),
+        "images/A.png": ("train", "images"),
+        "bus/test_1.jfif": ("val", "bus"),
+        "bus/snap.png?t=1": ("val", "bus"),
+        f"freight train/{'é' * 125}": ("test", "freight (train)"),
+    },
+}
+
+
+@pytest.mark.parametrize("load", [loaded_by_torchvision, loaded_by_hugging_face])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_tree_loads_with_each_image_once_and_in_its_class(tmp_path, monkeypatch, layout, load):
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    root, images = tmp_path / "data", LAYOUTS[layout]
+    for seed, image in enumerate(images):
+        put_image(root / image, seed)
+    table = pl.DataFrame({"image": list(images), "split": [part for part, _ in images.values()]})
+    export_split(root, table, ["imagefolder"], root / "out")
+    assert scan_images(root) == sorted(images)
+    expected = {(str(root / image), *place, (96, 64)) for image, place in images.items()}
+    assert load(root / "out" / "imagefolder") == expected
+
+
+@pytest.mark.parametrize("given", ["dataset/images", "dataset", "shortcut"])
+def test_yolo_finds_the_labels_beside_a_linked_folder(tmp_path, monkeypatch, given):
+    put_image(tmp_path / "dataset" / "raw" / "day" / "1.png", 0)
+    (tmp_path / "dataset" / "labels" / "day").mkdir(parents=True)
+    (tmp_path / "dataset" / "images").symlink_to("raw")
+    (tmp_path / "other" / "labels" / "day").mkdir(parents=True)
+    put_image(tmp_path / "other" / "images" / "day" / "1.png", 0)
+    (tmp_path / "shortcut").symlink_to("other/images")
+    monkeypatch.chdir(tmp_path)
+    table = pl.DataFrame({"image": scan_images(Path(given)), "split": "train"})
+    export_split(Path(given), table, ["yolo"], tmp_path / "out")
+    dataset = "other" if given == "shortcut" else "dataset"
+    expected = f"{tmp_path}/{dataset}/images/day/1.png\n"
+    assert (tmp_path / "out" / "yolo" / "train.txt").read_text() == expected
 
 
 def test_a_class_cannot_leave_the_tree(root):
@@ -36,18 +113,6 @@ def test_a_class_cannot_leave_the_tree(root):
     links = scan_images(root / "out" / "imagefolder")
     assert links[:2] == ["test/unlabelled/2.png", "train/cat/1.png"]
     assert links[2].startswith("val/_._.._x-")
-
-
-def test_a_new_export_replaces_the_old_but_never_a_users_file(root):
-    export_split(root, SPLITS, ["imagefolder", "yolo"], out := root / "out")
-    export_split(root, FOLDS, ["imagefolder", "yolo"], out)
-    assert {path.name for path in out.glob("imagefolder/[!.]*")} == {"fold-0", "fold-1", "fold-2"}
-    assert not (out / "yolo" / "test.txt").exists()
-    (mine := out / "imagefolder" / "fold-0" / "mine.jpg").write_text("mine")
-    with pytest.raises(VeriCamError, match="more than VeriCam's links"):
-        export_split(root, SPLITS, ["imagefolder"], out)
-    assert mine.exists()
-    assert all((root / image).is_file() for image in IMAGES)
 
 
 def test_yolo_lists_and_protocols_for_a_split_and_for_folds(root):

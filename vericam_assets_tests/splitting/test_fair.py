@@ -145,3 +145,21 @@ def test_copies_under_two_labels_stay_together():
         image: Label(f"x{i}") for i, image in enumerate([*originals["image"], *copies["image"]])
     }
     assert shared_between_partitions(fair_split(survey, USUAL, 0, labels).images, "content") == []
+
+
+def true_leak(split):
+    seen = split.part("train")["view"].implode()
+    return split.part("test")["view"].is_in(seen).mean()
+
+
+@pytest.mark.parametrize("wrong", [0, 10, 20])
+def test_the_figure_shows_labels_that_the_pictures_contradict(wrong):
+    """In `wrong` of the twenty cameras, each photo is labelled as a camera of its own."""
+    survey = made_up_survey([12] * 20)
+    rows = survey.images["image", "view"].rows()
+    labels = {image: Label(image if view < wrong else str(view)) for image, view in rows}
+    split = fair_split(survey, SplitPlan.parse(None, None), 0, labels)
+    leak = split.leaks["test"]
+    assert leak.estimate == pytest.approx(true_leak(split), abs=0.03)
+    assert (true_leak(split) > 0.2, leak.upper > 0) == (bool(wrong),) * 2
+    assert any("look like another" in note for note in split.notes) == bool(wrong)

@@ -18,10 +18,11 @@ import psutil
 import pytest
 from sqlalchemy import create_engine, text
 
+from vericam_assets.pipeline.experiments import Experiment
 from vericam_assets.pipeline.instance import open_instance
 from vericam_assets.watching.attempts import UPDATE, Attempts
 from vericam_assets.watching.watches import find_watches
-from vericam_assets_tests.support import VERICAM, free_port, vericam, wait_for
+from vericam_assets_tests.support import TINY_POOLED, VERICAM, free_port, vericam, wait_for
 
 pytestmark = pytest.mark.system
 
@@ -214,3 +215,47 @@ def test_it_retrains_and_watches_on_postgresql_and_an_mlflow_server(
         assert "failed" in said
         assert "Traceback" not in said
         assert "secret" not in said
+
+
+def graphql(port, query, **variables):
+    body = json.dumps({"query": query, "variables": variables}).encode()
+    address, kind = f"http://127.0.0.1:{port}/graphql", {"Content-Type": "application/json"}
+    with urllib.request.urlopen(urllib.request.Request(address, body, kind)) as answer:
+        return json.load(answer)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_stopping_the_ui_during_training_leaves_no_run_under_way(
+    fresh_home, streets, tmp_path, monkeypatch, stop
+):
+    endless = "epochs = 4000\nearly_stopping_patience = 4000"
+    (preset := tmp_path / "long.toml").write_text(TINY_POOLED.replace("epochs = 4", endless))
+    vericam("pack", streets, "--preset", preset, "--out", tmp_path / "job")
+    key = Experiment(str(streets), str(preset)).key
+    monkeypatch.setenv("VERICAM_DAGSTER_PORT", str(port := free_port()))
+    monkeypatch.setenv("VERICAM_MLFLOW_PORT", str(free_port()))
+    launch = "mutation($p: LaunchBackfillParams!)"
+    launch += " {launchPartitionBackfill(backfillParams: $p) {__typename}}"
+    chosen = {
+        "assetSelection": [{"path": ["checkpoint"]}],
+        "partitionNames": [f"{key}|cross-device"],
+    }
+    with running("ui", tmp_path) as ui:
+        graphql(port, launch, p=chosen)
+        wait_for(lambda: list(fresh_home.glob("resume/*.safetensors")), "the training")
+        family = psutil.Process(ui.pid).children(recursive=True)
+        (worker,) = [p for p in family if any("assets/checkpoint" in f for f in open_files(p))]
+        # As in a long step of a large network, it cannot answer a signal.
+        worker.suspend()
+        ui.send_signal(stop)
+        ui.wait(120)
+        psutil.wait_procs(family, timeout=20)
+    assert runs("__ASSET_JOB") == ["FAILURE" if stop == signal.SIGINT else "STARTED"]
+
+    def backfill_has_ended():
+        with open_instance() as instance:
+            return instance.get_backfills()[0].status.value == "COMPLETED_FAILED"
+
+    with running("serve", tmp_path):
+        assert runs("__ASSET_JOB") == ["FAILURE"]
+        wait_for(backfill_has_ended, "the backfill's end")

@@ -1,7 +1,12 @@
+from pathlib import Path
+
+import psutil
 import pytest
 
+from vericam_assets.home import home
 from vericam_assets.tracking.runs import StageRun, log_stage
 from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.versions import find_version, own_name
 
 STAGE = StageRun(
     "e", "s", "id", {"a": {"b": 1}}, {"m": 2.0}, {}, "", {"step": [5, 9], "loss": [3, 1]}
@@ -48,3 +53,39 @@ def test_a_database_whose_creation_was_cut_short_is_made_again(fresh_home, monke
     link = log_stage(Store.current(), STAGE)
     with Store.current().client() as client:
         assert client.get_run(link.id).data.metrics["m"] == 2
+
+
+def test_a_new_database_is_closed_before_it_is_renamed(fresh_home, monkeypatch):
+    """Windows would refuse the renaming."""
+    renamed, replace = {}, Path.replace
+
+    def noting(draft, target):
+        renamed[target.name] = str(draft) in {file.path for file in psutil.Process().open_files()}
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", noting)
+    log_stage(Store.current(), STAGE)
+    assert renamed == {"mlflow.db": False}
+
+
+def test_two_datasets_with_one_folder_name_have_a_model_each():
+    store, first, second = Store.current(), Path("/north/images"), Path("/south/images")
+    names = [own_name(store, "vericam-images", folder) for folder in (first, second, first, second)]
+    assert names[:2] == names[2:]
+    assert names[0] == "vericam-images" != names[1]
+
+
+def test_a_model_from_before_the_names_were_reserved_is_its_first_datasets():
+    store, demo = Store.current(), "datasets/demo-1/demo"
+    with store.client() as client:
+        for name, datasets in (
+            ("vericam-old", ["/a/x", "/b/x"]),
+            ("vericam-d", [f"/moved/{demo}"]),
+        ):
+            client.create_registered_model(name)
+            for dataset in datasets:
+                client.create_model_version(name, "/nowhere", tags={"dataset": dataset})
+    assert own_name(store, "vericam-old", Path("/b/x")).startswith("vericam-old-")
+    assert own_name(store, "vericam-old", Path("/a/x")) == "vericam-old"
+    assert find_version(store, "models:/vericam-old/2").tags["dataset"] == "/b/x"
+    assert own_name(store, "vericam-d", home() / demo) == "vericam-d"

@@ -1,0 +1,68 @@
+"""The files that each command may write."""
+
+import re
+from collections.abc import Iterable
+
+from vericam_assets.files import LEDGER, OWN_FOLDER_MARK
+
+REPORT = "report.html"
+# The split's page, where the report is the gallery.
+SPLIT_PAGE = "split-report.html"
+GALLERY_PAGE, MOST_PAGES = "gallery/page-{}.html", 50
+# The folders of the two studies' tables.
+PLATES, VEHICLES = "plates", "vehicles"
+RESULT, PICTURE, VERDICTS = "result.json", "saliency.png", "verdicts.csv"
+EVIDENCE = "comparisons/{:05}"
+# This export is a tree of links, which is replaced as a whole.
+IMAGEFOLDER = "imagefolder"
+_EXPORTS = {
+    IMAGEFOLDER: re.compile(IMAGEFOLDER),
+    "yolo": re.compile(r"yolo/(train|val|test)(-fold-\d+)?\.txt"),
+    "protocol": re.compile(r"protocol(-fold-\d+)?\.json"),
+}
+
+
+def export_kind(name: str) -> str | None:
+    return next((kind for kind, pattern in _EXPORTS.items() if pattern.fullmatch(name)), None)
+
+
+def tables(*stems: str, folder: str = "") -> list[str]:
+    prefix = folder and f"{folder}/"
+    return [f"{prefix}{stem}.{suffix}" for stem in stems for suffix in ("csv", "parquet")]
+
+
+HISTORY = [LEDGER, *tables("events")]
+SPLIT_TABLES = [*tables("splits"), "split.json"]
+GALLERY = [GALLERY_PAGE.format(number) for number in range(2, MOST_PAGES + 1)]
+
+DISCOVER = [REPORT, *GALLERY, *tables("cameras", "skipped"), *HISTORY]
+SPLIT = [REPORT, *SPLIT_TABLES, *tables("skipped"), *HISTORY]
+WATCH = [*DISCOVER, *SPLIT_TABLES, SPLIT_PAGE]
+AUDIT = [REPORT, "audit.json", *tables("evidence", "skipped")]
+BIAS = [REPORT, "bias.json", *tables("bias", "bias-cameras", "bias-skipped")]
+PLATE_STUDY = [
+    REPORT,
+    *tables("metrics", "gaps", "readings", "splits", "shared-texts", "skipped", folder=PLATES),
+]
+VEHICLE_STUDY = [
+    REPORT,
+    f"{VEHICLES}/curves.png",
+    *tables("metrics", "verdicts", "precision-recall", "splits", "skipped", folder=VEHICLES),
+]
+COMPARE = [RESULT, PICTURE]
+
+
+def extension(*, split: bool, carried_split: bool) -> list[str]:
+    """`split --extend`, or else `discover --extend`, which carries any earlier split on."""
+    return [*SPLIT, *tables("cameras")] if split else WATCH if carried_split else DISCOVER
+
+
+def benchmark(scenarios: Iterable[str]) -> list[str]:
+    own = (name for each in scenarios for name in tables("cameras", "splits", folder=each))
+    return [REPORT, *tables("metrics", "skipped"), *own]
+
+
+def comparisons(count: int) -> list[str]:
+    folders = map(EVIDENCE.format, range(1, count + 1))
+    each = (f"{folder}/{name}" for folder in folders for name in (*COMPARE, OWN_FOLDER_MARK))
+    return [*tables("verdicts"), *each]
