@@ -8,7 +8,8 @@ import polars as pl
 from vericam_assets.datasets.kinds import SUFFIXES
 from vericam_assets.errors import VeriCamError
 
-_SUFFIX = rf"\.({'|'.join(sorted(suffix[1:] for suffix in SUFFIXES))})$"
+_SUFFIXES = pl.Enum(sorted(suffix[1:] for suffix in SUFFIXES))
+_SUFFIX = rf"\.({'|'.join(_SUFFIXES.categories)})$"
 _UNTIDY = r"(^|/)\.\.?(/|$)|//|/$"
 
 
@@ -22,48 +23,45 @@ def tidied(names: pl.Series) -> pl.Series:
 def match_names(names: pl.Series, known: pl.Series, table: Path) -> pl.Series:
     """For each name, the one of `table`'s whose path ends in it or is its end, or else null.
 
-    Case is ignored, and a suffix may be left off.
+    Case is ignored, and a suffix may be left off. `known` has each name once.
     """
     exact = names.is_in(known.implode())
     if exact.all():
         return names
-    ours, theirs = _described(names.filter(~exact)), _described(known)
+    ours = _described(names, "name").filter(~exact).partition_by("folders", as_dict=True)
+    theirs = _described(known, "listed").partition_by("folders", as_dict=True)
+    # One join for each two lengths of path, of which a table has few.
     fits = pl.concat(
-        [_ending_in(ours, theirs, "name"), _ending_in(theirs, ours, "listed")]
-    ).unique()
-    if len(torn := fits.filter(pl.col("name").is_duplicated())):
-        name = torn["name"].sort()[0]
-        first, second = torn.filter(name=name)["listed"].sort().head(2)
-        raise VeriCamError(f"{name} could be {first} or {second} in {table}. Give its whole path.")
-    found = names.to_frame("name").join(fits, "name", "left", maintain_order="left")
-    return found.select(pl.when(exact).then("name").otherwise("listed")).to_series()
-
-
-def _described(names: pl.Series) -> pl.DataFrame:
-    folded = pl.col("own").str.to_lowercase()
-    return (
-        names.unique()
-        .to_frame("own")
-        .with_columns(key=folded.str.replace(_SUFFIX, ""), suffix=folded.str.extract(_SUFFIX))
-        .with_columns(folders=pl.col("key").str.count_matches("/", literal=True))
+        [
+            pl.DataFrame(schema={"name": pl.UInt32, "listed": pl.UInt32}),
+            *(_fitting(ours[a], theirs[b], a[0] - b[0]) for a in ours for b in theirs),
+        ]
     )
-
-
-def _ending_in(longer: pl.DataFrame, shorter: pl.DataFrame, role: str) -> pl.DataFrame:
-    """Pairs of `name` and `listed`, of which `role` is the longer. One join for each length."""
-    pairs = [pl.DataFrame(schema={"name": pl.String, "listed": pl.String})]
-    other = "listed" if role == "name" else "name"
-    suffixes_agree = (pl.col("suffix") == pl.col("suffix_right")).fill_null(True)
-    for (folders,), ends in shorter.group_by("folders"):
-        end = pl.col("key").str.split("/").list.tail(folders + 1).list.join("/")
-        # Paths of one length would otherwise be compared twice.
-        long_enough = longer.lazy().filter(pl.col("folders") >= folders + (role != "name"))
-        pairs.append(
-            long_enough.select("own", "suffix", key=end)
-            .join(ends.lazy(), "key")
-            .filter(suffixes_agree)
-            .select(**{role: "own", other: "own_right"})
-            .select("name", "listed")
-            .collect(engine="streaming")
+    if fits["name"].n_unique() < len(fits):
+        row = fits.filter(pl.col("name").is_duplicated())["name"].sort()[0]
+        first, second = known[fits.filter(name=row)["listed"]].sort().head(2)
+        raise VeriCamError(
+            f"{names[row]} could be {first} or {second} in {table}. Give its whole path."
         )
-    return pl.concat(pairs)
+    rows = pl.repeat(None, len(names), dtype=pl.UInt32, eager=True)
+    return names.zip_with(exact, known.gather(rows.scatter(fits["name"], fits["listed"])))
+
+
+def _described(names: pl.Series, role: str) -> pl.DataFrame:
+    folded = names.str.to_lowercase()
+    columns = {
+        "key": folded.str.replace(_SUFFIX, ""),
+        "suffix": folded.str.extract(_SUFFIX).cast(_SUFFIXES),
+        "folders": folded.str.count_matches("/", literal=True),
+    }
+    return pl.DataFrame(columns).with_row_index(role)
+
+
+def _fitting(ours: pl.DataFrame, theirs: pl.DataFrame, longer_by: int) -> pl.DataFrame:
+    """The rows that agree, once the longer paths have lost their first folders."""
+    left, right = (
+        side.lazy().with_columns(pl.col("key").str.replace(f"^([^/]*/){{{max(extra, 0)}}}", ""))
+        for side, extra in ((ours, longer_by), (theirs, -longer_by))
+    )
+    suffixes_agree = (pl.col("suffix") == pl.col("suffix_right")).fill_null(True)
+    return left.join(right, "key").filter(suffixes_agree).select("name", "listed").collect()
