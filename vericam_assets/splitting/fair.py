@@ -24,6 +24,8 @@ from vericam_assets.splitting.search import TOLERANCE, place_groups
 MAX_FOLDS = 100
 DARK_BELOW = 0.3
 _VAL_AND_TEST = 0.5
+# More labels than this in one view are not look-alike cameras, but name something else.
+_FEW_ALIKE = 4
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class FairSplit:
             example = some(shared.filter(view=shared["view"][0])["label"], 3)
             lost.append(
                 f"Labelled cameras that look like another: {len(shared):,}, such as {example}. The "
-                "split follows the labels, and the leak allows for the pictures being right."
+                "leak counts those that the split parts as one camera."
             )
         largest = self.images["camera"].value_counts(sort=True)["count"][0] / self.images.height
         also = "published images stay put, " if self.lasting else ""
@@ -205,19 +207,21 @@ def group_traits(images: pl.DataFrame, groups: Labels) -> NDArray:
 
 def group_links(links: pl.DataFrame, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
     """Between two groups: the chance that they are one camera."""
+    # Labelled cameras are taken to differ, unless a few of them look like one.
+    alike = label_homes(images).filter(pl.len().over("view").is_between(2, _FEW_ALIKE))["label"]
     pieces = (
         images.with_columns(group=groups)
         .group_by("view", "group")
-        .agg(open=pl.col("label").is_null().any())
+        .agg(open=pl.col("label").is_in(alike.implode()).fill_null(True).any())
     )
     # Two groups in one view are there because labels or their neighbours parted them.
     itself = pieces.select(first="view", second="view", chance=0.5).unique()
+    ends = (("first", "second"), ("second", "first"))
     pairs = (
-        pl.concat([links.select("first", "second", "chance"), itself])
-        .join(pieces, left_on="first", right_on="view")
+        pl.concat([*(links.select(first=a, second=b, chance="chance") for a, b in ends), itself])
+        .join(pieces.filter("open"), left_on="first", right_on="view")
         .join(pieces, left_on="second", right_on="view", suffix="_2")
-        # Labelled cameras are known to differ, however alike they look.
-        .filter(pl.col("group") != pl.col("group_2"), pl.col("open") | pl.col("open_2"))
+        .filter(pl.col("group") != pl.col("group_2"))
         .group_by(a=pl.min_horizontal("group", "group_2"), b=pl.max_horizontal("group", "group_2"))
         .agg(pl.col("chance").max())
     )
