@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/vericam demo --out out/demo
 
 test: install
-	$(BIN)/pytest -m "not system"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not system"
 
 # Needs Chromium and PostgreSQL's programs.
 test-full: install

@@ -139,7 +139,9 @@ class Output:
     def _staying(self, new: Collection[str], about: Facts) -> dict[str, Entry]:
         # Pages link to the report, so they go with it.
         agreeing = {name for name in self._agreeing(about) if not name.endswith(".html")}
-        stay = (agreeing | set(filter(self._is_input, self.ours))) - {*new}
+        read = set(filter(self._is_input, self.ours))
+        twins = {twin for name in read for twin in names.tables(posixpath.splitext(name)[0])}
+        stay = (agreeing | read | (twins & self.ours.keys())) - {*new}
         # An edited file is the user's once it has served as an input.
         remembered = {name for name in self._edited if not self._is_input(name)}
         return {name: self.ours.get(name) or self.record.files[name] for name in stay | remembered}
