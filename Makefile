@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-full lint accuracy discovery watching ablation plates vehicles speed
+.PHONY: install split demo test test-full lint accuracy discovery watching ablation fitting plates vehicles speed
 
 install: $(INSTALLED)
 
@@ -10,6 +10,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,postgres,ray]"
 	touch $@
+
+# Without IMAGES, on generated street scenes.
+split: install
+	$(BIN)/vericam split $(or $(IMAGES),"$$($(BIN)/python -m vericam_assets.synthetic)") --out out/split
 
 demo: install
 	$(BIN)/vericam demo --out out/demo
@@ -38,6 +42,9 @@ watching: install
 
 ablation: install
 	$(BIN)/python -m benchmarks.ablation "$(VERICAM_REAL_DATA)/nyc-2020"
+
+fitting: install
+	$(BIN)/python -m benchmarks.fitting "$(VERICAM_REAL_DATA)/nyc-2020"
 
 plates: install
 	$(BIN)/python -m benchmarks.plates "$(VERICAM_REAL_DATA)/plates" --out out/plates

@@ -15,26 +15,28 @@ import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
 from vericam_assets import discover
+from vericam_assets.benchmark import verification
+from vericam_assets.benchmark.calibration import calibrate
+from vericam_assets.benchmark.embedding_tables import partition, vectors_of
+from vericam_assets.benchmark.splits import seeded_split
 from vericam_assets.clustering.graph import Labels, Vectors, unit_rows
 from vericam_assets.clustering.leiden import cluster_vectors
-from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue
-from vericam_assets.datasets.frame_tables import frames_of
-from vericam_assets.datasets.home_cache import array_cache
-from vericam_assets.datasets.protocols import CROSS_DEVICE
+from vericam_assets.core.home import file_memos
+from vericam_assets.core.home_cache import array_cache
 from vericam_assets.discovery import views as second_stage
-from vericam_assets.discovery.collection import distinct_images
-from vericam_assets.embedding.checkpoints import load_checkpoint
-from vericam_assets.embedding.devices import choose_device
-from vericam_assets.embedding.inference import Feeder
+from vericam_assets.discovery.collection import catalogue_of, distinct_images
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.embedding.checkpoints import load_checkpoint, save_checkpoint
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.settings import Preset
 from vericam_assets.embedding.training import TrainingJob, train
-from vericam_assets.evaluation import verification
-from vericam_assets.evaluation.calibration import calibrate
-from vericam_assets.evaluation.embeddings import layouts_of, partition, vectors_of
-from vericam_assets.evaluation.two_stage import TwoStage
-from vericam_assets.home import file_memos
-from vericam_assets.splitting.benchmark import seeded_split
+from vericam_assets.ledger.update import find_cameras
+from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.sources.catalogue import build_catalogue, filter_catalogue
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.protocols import CROSS_DEVICE
+from vericam_assets.sources.source import Folder
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 
 SEEDS = range(5)
@@ -49,23 +51,30 @@ def with_parts(vectors: Vectors, preset: Preset, count: int) -> Vectors:
 
 
 def links_by_looks(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFrame:
-    links = second_stage.link_views(vectors, views, resolution).with_columns(places=0)
-    chance = second_stage.chance_of_one_camera(links["margin"], links["places"].to_numpy())
-    return links.with_columns(chance=chance)
+    links = second_stage.link_views(vectors, views, resolution).with_columns(inliers=0)
+    probability = second_stage.probability_of_one_camera(
+        links["margin"], links["inliers"].to_numpy()
+    )
+    return links.with_columns(probability=probability)
 
 
-def trained_embeddings(root: Path, images: pl.DataFrame, preset: Preset, seed: int) -> pl.DataFrame:
-    """Those of `vericam run --scenario cross-device --seed SEED`."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        table = seeded_split(images, CROSS_DEVICE, seed, scratch / "ledger.json")
-        parts = (frames_of(root, table.filter(split=split)) for split in ("train", "val"))
-        job = TrainingJob.plan(preset, CROSS_DEVICE, seed, None, *parts)
-        train(job, scratch / "model", scratch, array_cache(), "auto")
-        embedder, _ = load_checkpoint(scratch / "model")
-    held = table.filter(pl.col("split") != "train")
-    feeder = Feeder(embedder.to(choose_device("auto")), array_cache())
-    return held.with_columns(embedding=pl.Series(feeder.embed(frames_of(root, held))))
+def trained(
+    root: Path, images: pl.DataFrame, preset: Preset, seed: int, model: Path
+) -> tuple[pl.DataFrame, Preset]:
+    """The embeddings and thresholds of `vericam run --scenario cross-device --seed SEED`."""
+    table, source = (
+        seeded_split(images, CROSS_DEVICE, seed, model.with_name("ledger")),
+        Folder(root),
+    )
+    parts = (frames_of(source, table.filter(split=split)) for split in ("train", "val"))
+    job = TrainingJob.plan(preset, CROSS_DEVICE, seed, None, *parts)
+    train(job, model, model.parent, array_cache(), "auto")
+    (embedder, card), held = load_checkpoint(model), table.filter(pl.col("split") != "train")
+    batch_embedder = BatchEmbedder(embedder.to(choose_device("auto")), array_cache())
+    held = held.with_columns(embedding=pl.Series(batch_embedder.embed(frames_of(source, held))))
+    preset, _ = calibrate(preset, held, seed)
+    save_checkpoint(model, load_checkpoint(model)[0], replace(card, preset=preset))
+    return held, preset
 
 
 def pair_f1(table: pl.DataFrame, preset: Preset, parts: int, seed: int) -> float:
@@ -78,36 +87,43 @@ def pair_f1(table: pl.DataFrame, preset: Preset, parts: int, seed: int) -> float
 
 
 def run_rows(root: Path, images: pl.DataFrame, preset: Preset, seed: int) -> Rows:
-    table = trained_embeddings(root, images, preset, seed)
-    preset, _ = calibrate(preset, table, seed)
-    test, resolution = partition(table, "test", seed), float(preset.thresholds.resolution)
+    with tempfile.TemporaryDirectory() as scratch:
+        table, preset = trained(root, images, preset, seed, model := Path(scratch, "model"))
+        test, source = partition(table, "test", seed), Folder(root)
+        catalogue = catalogue_of(source, sorted(test["image"]), file_memos() / "ablation")
+        found = find_cameras(source, catalogue, Named(model.name, model), "auto")
+    row_of, views = dict(found.images["image", "row"].rows()), found.found["view"].to_numpy()
 
     def ari(groups: Labels) -> float:
-        return 100 * float(adjusted_rand_score(test["camera"].to_numpy(), groups))
+        """An image that discovery skips is a group of its own."""
+        labels = [groups[row_of[i]] if i in row_of else -n for n, i in enumerate(test["image"], 1)]
+        return 100 * float(adjusted_rand_score(test["camera"].to_numpy(), labels))
 
-    yield "Leiden on the layout", None, ari(cluster_vectors(layouts_of(test, preset), resolution))
-    stages, vectors = TwoStage(root, CROSS_DEVICE, "auto"), vectors_of(test)
-    views = cluster_vectors(*stages.layouts(test, preset))
+    yield (
+        "Leiden on the layout",
+        None,
+        ari(cluster_vectors(found.layouts, float(preset.thresholds.resolution))),
+    )
     yield "Views", None, ari(views)
     for count, name in enumerate(PARTS, 1):
-        links = links_by_looks(with_parts(vectors, preset, count), views, resolution)
+        links = links_by_looks(with_parts(found.vectors, preset, count), views, found.resolution)
         yield name, pair_f1(table, preset, count, seed), ari(second_stage.cameras_of(views, links))
-    cameras, _ = second_stage.join_views(vectors, views, resolution, stages.frames(test))
-    yield WHOLE, pair_f1(table, preset, len(PARTS), seed), ari(cameras)
+    whole = second_stage.cameras_of(views, found.links)
+    yield WHOLE, pair_f1(table, preset, len(PARTS), seed), ari(whole)
 
 
 def discovery_rows(root: Path, images: pl.DataFrame) -> Rows:
-    survey, truth = discover(root), dict(images["image", "camera"].rows())
-    views, preset = survey.found["view"].to_numpy(), load_preset("default")
-    variants = {"Views": survey.links.clear()}
+    discovery, truth = discover(root), dict(images["image", "camera"].rows())
+    views, preset = discovery.found["view"].to_numpy(), load_preset("default")
+    variants = {"Views": discovery.links.clear()}
     for count, name in enumerate(PARTS, 1):
-        vectors = with_parts(survey.vectors, preset, count)
-        variants[name] = links_by_looks(vectors, views, survey.resolution)
-    true_cameras = [truth[image] for image in distinct_images(survey.catalogue)["image"]]
-    for name, links in (variants | {WHOLE: survey.links}).items():
+        vectors = with_parts(discovery.vectors, preset, count)
+        variants[name] = links_by_looks(vectors, views, discovery.resolution)
+    true_cameras = [truth[image] for image in distinct_images(discovery.catalogue)["image"]]
+    for name, links in (variants | {WHOLE: discovery.links}).items():
         cameras = second_stage.cameras_of(views, links)
-        found = survey.found.with_columns(camera=cameras.astype(str))
-        variant = replace(survey, found=found, links=links)
+        found = discovery.found.with_columns(camera=cameras.astype(str))
+        variant = replace(discovery, found=found, links=links)
         for seed in SEEDS:
             split = fair_split(variant, SplitPlan.parse(None, None), seed, {})
             seen = {truth[image] for image in split.part("train")["image"]}

@@ -15,12 +15,12 @@ import torch
 from PIL import Image
 from sklearn.cluster import HDBSCAN
 
+from vericam_assets.benchmark import verification
+from vericam_assets.benchmark.methods import ALONE, TWO_STAGE
 from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.protocols import CROSS_DEVICE, SCENARIOS
-from vericam_assets.evaluation import verification
-from vericam_assets.evaluation.methods import ALONE, TWO_STAGE
-from vericam_assets.files import content_digest
+from vericam_assets.core.files import content_digest
+from vericam_assets.sources.protocols import CROSS_DEVICE, SCENARIOS
 
 PRESETS = ("default", "paper-small")
 BASELINE = "DINOv2 class token"

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding.triplets import TripletSampler, triplet_loss
+from vericam_assets.sources.frames import Frame
 
 PAPER, DIY = "vit_base_patch16_224", "vit_small_patch14_dinov2.lvd142m"
 _PREPARE = timm.data.create_transform(224, crop_mode="squash", crop_pct=1)

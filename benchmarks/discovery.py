@@ -17,12 +17,12 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
 from benchmarks.measuring import row, table
 from vericam_assets import discover
-from vericam_assets.clustering import approximate, graph, rivals
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.catalogue import read_labels
-from vericam_assets.datasets.labels import Label
-from vericam_assets.datasets.protocols import read_protocol
-from vericam_assets.discovery.cameras import Survey
+from vericam_assets.discovery.cameras import DiscoveryResult
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.catalogue import read_labels
+from vericam_assets.sources.labels import Label
+from vericam_assets.sources.protocols import read_protocol
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 
@@ -61,20 +61,22 @@ class Dataset:
         return 100 * float(np.mean([self.labels[image].time == "night" for image in images]))
 
 
-def score_discovery(name: str, data: Dataset, survey: Survey, cameras: Iterable[str]) -> None:
+def score_discovery(
+    name: str, data: Dataset, discovery: DiscoveryResult, cameras: Iterable[str]
+) -> None:
     """A skipped frame counts as a group of its own."""
-    found, images = dict(survey.cameras["image", "camera"].rows()), data.images_of(cameras)
+    found, images = dict(discovery.cameras["image", "camera"].rows()), data.images_of(cameras)
     truth = [str(data.labels[image].camera) for image in images]
     scores = cluster_scores(truth, [found.get(image, image) for image in images])
     figures = (scores[metric] for metric in ("ari", "bcubed_f", "v_measure"))
     row(name, *figures, int(scores["groups"]), len(set(truth)), len(set(images) - found.keys()))
 
 
-def score_confidence(data: Dataset, survey: Survey) -> None:
+def score_confidence(data: Dataset, discovery: DiscoveryResult) -> None:
     """An image is wrong outside its camera's largest group, or in a group that another leads."""
     truth = {image: label.camera for image, label in data.labels.items()}
     overlap = pl.len().over("truth", "camera")
-    images = survey.cameras.with_columns(truth=pl.col("image").replace_strict(truth))
+    images = discovery.cameras.with_columns(truth=pl.col("image").replace_strict(truth))
     images = images.with_columns(overlap=overlap).with_columns(
         wrong=pl.any_horizontal(
             pl.col("overlap") < pl.max("overlap").over(c) for c in ("truth", "camera")
@@ -85,16 +87,16 @@ def score_confidence(data: Dataset, survey: Survey) -> None:
         row(f"{low} to {min(high, 1)}", band.height, 100 * float(band["wrong"].to_numpy().mean()))
 
 
-def score_splits(name: str, data: Dataset, survey: Survey) -> list[pl.DataFrame]:
-    splits = [fair_split(survey, SplitPlan.parse(None, None), seed, {}) for seed in SEEDS]
-    whole = data.night(survey.cameras["image"])
+def score_splits(name: str, data: Dataset, discovery: DiscoveryResult) -> list[pl.DataFrame]:
+    splits = [fair_split(discovery, SplitPlan.parse(None, None), seed, {}) for seed in SEEDS]
+    whole = data.night(discovery.cameras["image"])
     parts = [(s.part(p)["image"], share) for s in splits for p, share in s.plan.shares.items()]
     leaks = [float(np.mean([data.leak(s.table, p) for s in splits])) for p in ("test", "val")]
     row(
         name,
         *leaks,
         100 * float(np.mean([split.leaks["test"].estimate for split in splits])),
-        max(100 * abs(len(images) / survey.images.height - share) for images, share in parts),
+        max(100 * abs(len(images) / discovery.images.height - share) for images, share in parts),
         max(abs(data.night(images) - whole) for images, _ in parts),
     )
     return [split.table.select("image", "split") for split in splits]
@@ -113,12 +115,14 @@ def drawn_splits(data: Dataset, by_image: float) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame({"image": list(data.labels), "split": parts})
 
 
-def score_audits(name: str, data: Dataset, survey: Survey, ours: list[pl.DataFrame]) -> None:
+def score_audits(
+    name: str, data: Dataset, discovery: DiscoveryResult, ours: list[pl.DataFrame]
+) -> None:
     kinds = {"random": 1.0, "by true camera": 0.0, "half and half": 0.5}
     splits = {kind: list(drawn_splits(data, share)) for kind, share in kinds.items()}
     for kind, tables in (splits | {"`split`'s own": ours}).items():
         truth = np.array([data.leak(given, "test") for given in tables])
-        audits = [audit_split(survey, given) for given in tables]
+        audits = [audit_split(discovery, given) for given in tables]
         estimate, upper = (
             100 * np.array([(a.leaked_fraction, a.leaked_fraction_upper) for a in audits]).T
         )
@@ -160,13 +164,9 @@ def enlarge(folder: Path) -> Path:
     return folder
 
 
-def discover_as_if_large(folder: Path) -> Survey:
+def discover_as_if_large(folder: Path) -> DiscoveryResult:
     """With an approximate search that compares each frame with about 110 others."""
-    with (
-        patch.object(graph, "EXACT_UP_TO", 1000),
-        patch.multiple(approximate, _CELL=16, _COMPARED=32),
-        patch.object(rivals, "ALL_PAIRS_UP_TO", 0),
-    ):
+    with patch.dict(vars(METHOD.search), exact_up_to=1000, cell=16, compared=32, all_pairs_up_to=0):
         return discover(folder)
 
 
@@ -191,12 +191,12 @@ def main(folder: Path, bursts: int) -> None:
     test = [camera for (camera, _), split in protocol.members.items() if split == "test"]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        surveys = {name: discover(data.copy(data.cameras, scratch)) for name, data in sets.items()}
+        results = {name: discover(data.copy(data.cameras, scratch)) for name, data in sets.items()}
         table("discover", "ARI", "BCubed F", "V-measure", "Groups", "True cameras", "Skipped")
         for name, data in sets.items():
-            score_discovery(name, data, surveys[name], data.cameras)
+            score_discovery(name, data, results[name], data.cameras)
         score_discovery(
-            "nyc-2020's test cameras, within the whole", hard, surveys["nyc-2020"], test
+            "nyc-2020's test cameras, within the whole", hard, results["nyc-2020"], test
         )
         score_discovery(
             "nyc-2020's test cameras, alone", hard, discover(hard.copy(test, scratch)), test
@@ -209,14 +209,14 @@ def main(folder: Path, bursts: int) -> None:
         rough = discover_as_if_large(hard.copy(hard.cameras, scratch))
         score_discovery("nyc-2020, by approximate search", hard, rough, hard.cameras)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
-        score_confidence(hard, surveys["nyc-2020"])
+        score_confidence(hard, results["nyc-2020"])
         table(
             "split", "Leak into test", "Into val", "Reported for test", "Worst share", "Worst night"
         )
-        ours = {name: score_splits(name, data, surveys[name]) for name, data in sets.items()}
-        table("audit", "True leak", "Estimate", "Worst error", "Upper figure", "Upper holds")
+        ours = {name: score_splits(name, data, results[name]) for name, data in sets.items()}
+        table("audit", "True leak", "Estimate", "Worst error", "Upper bound", "Upper holds")
         for name, data in sets.items():
-            score_audits(name, data, surveys[name], ours[name])
+            score_audits(name, data, results[name], ours[name])
         table("Cameras from nyc-2017", "Exactly that many", "Same with bursts")
         score_small_collections(sets["nyc-2017"], scratch, bursts)
 

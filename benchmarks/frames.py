@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw
 from tqdm import tqdm
 
-from vericam_assets.datasets.demo.scenes import LIGHT, Street
-from vericam_assets.datasets.demo.vehicles import draw_vehicle
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.files import content_digest
-from vericam_assets.parallel import in_order
+from vericam_assets.core.files import content_digest
+from vericam_assets.core.parallel import in_order
+from vericam_assets.sources.frames import Frame
+from vericam_assets.synthetic.scenes import LIGHT, Street
+from vericam_assets.synthetic.traffic import draw_vehicle
 
 FULL_HD, SMALL = (1920, 1080), (352, 240)
 # Whole photographs are slow to draw, so a camera's frames vary a few of them.

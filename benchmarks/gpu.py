@@ -19,17 +19,17 @@ import torch
 from benchmarks import baselines
 from benchmarks.frames import FULL_HD, draw_frames
 from benchmarks.measuring import row, seconds, table
+from benchmarks.vectors import hard_embeddings
 from vericam_assets.clustering.gpu import nearest_on
 from vericam_assets.clustering.graph import nearest
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.demo.embeddings import hard_embeddings
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding.devices import choose_device
-from vericam_assets.embedding.inference import Feeder
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.settings import Network, Preset, TripletTraining
-from vericam_assets.embedding.trainer import TripletTrainer
-from vericam_assets.errors import VeriCamError
+from vericam_assets.embedding.triplet_training import TripletTrainer
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.sources.frames import Frame
 
 # Reading a preset's file needs pydantic. A test holds these equal to `paper` and `default`.
 PAPER = Network("pooled", baselines.PAPER, False, 224, 224, "letterbox", 512)
@@ -45,10 +45,10 @@ def time_training(
     plain(1)
     base = few / seconds(lambda: plain(few))
     settings = TripletTraining(triplets_per_batch=triplets, validation_triplets=min(640, 5 * steps))
-    feeder = Feeder(
+    batch_embedder = BatchEmbedder(
         create_embedder(Preset(PAPER)).to(device), ArrayCache(scratch / "pixels", 10**10)
     )
-    trainer = TripletTrainer(feeder, settings, frames, frames, seed=0)
+    trainer = TripletTrainer(batch_embedder, settings, frames, frames, seed=0)
     ours = steps / seconds(lambda: trainer.run(scratch / "state", steps))
     row("`paper` training, steps a second", f"{ours:.2f}", f"{base:.2f}", ours / base)
 
@@ -56,7 +56,7 @@ def time_training(
 def time_embedding(frames: list[Frame], device: str) -> None:
     embedder = create_embedder(Preset(replace(DEFAULT, pretrained=False))).to(device)
     contenders: dict[str, tuple[Callable[[list[Frame]], object], list[Frame]]] = {
-        "ours": (Feeder(embedder).embed, frames),
+        "ours": (BatchEmbedder(embedder).embed, frames),
         "paper-style": (baselines.paper_embedding(device), frames[: len(frames) // 8]),
         "do-it-yourself": (baselines.diy_embedding(device), frames[: len(frames) // 4]),
     }

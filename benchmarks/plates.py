@@ -11,9 +11,9 @@ import click
 import polars as pl
 
 from benchmarks.measuring import row, table
-from vericam_assets.evaluation.plates import SAME_CAMERAS
-from vericam_assets.ocr.accuracy import METRICS
-from vericam_assets.ocr.splits import SCENARIOS, STARTS
+from vericam_assets.plates.accuracy import METRICS
+from vericam_assets.plates.scores import SAME_CAMERAS
+from vericam_assets.plates.splits import SCENARIOS, STARTS
 
 
 def study(out: Path, *arguments: object) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -14,19 +14,20 @@ import polars as pl
 import torch
 
 from benchmarks.measuring import row, table
-from vericam_assets.datasets.pairs import pair_file
-from vericam_assets.evaluation.vehicles import judge_trials, score_trials
-from vericam_assets.pipeline.pair_sets import PairSet
-from vericam_assets.pipeline.storage import current_result
-from vericam_assets.tracking.choosing import resolve
+from vericam_assets.nn.model_kinds import VERIFIER
+from vericam_assets.tracking.registry import resolve
 from vericam_assets.tracking.store import Store
-from vericam_assets.tracking.verifiers import train_on_generated
-from vericam_assets.tracking.versions import VERIFIER, list_versions
-from vericam_assets.vehicles import methods, trials
+from vericam_assets.tracking.versions import list_versions
+from vericam_assets.vehicles import lineup, trials
 from vericam_assets.vehicles.checkpoints import create_verifier, load_verifier
+from vericam_assets.vehicles.pair_tables import pair_file
 from vericam_assets.vehicles.pairs import examples_of
 from vericam_assets.vehicles.sampling import Sampler
+from vericam_assets.vehicles.scores import judge_trials, score_trials
 from vericam_assets.vehicles.training import train_verifier
+from vericam_assets.workflow.pair_sets import PairSet
+from vericam_assets.workflow.results import current_result
+from vericam_assets.workflow.verifiers import train_on_generated
 
 PARTS = ("real", "generated", "paper")
 PAPER_STEPS, _HELD_OUT = 100, 8
@@ -56,7 +57,7 @@ def generated_model(pairs: Path, splits: Path) -> pl.DataFrame:
         for v in list_versions(store)
         if v.kind == VERIFIER and v.tags["generated"] == "true" and v.tags["shortened"] == "false"
     ]
-    _, checkpoint = resolve(made[-1] if made else train_on_generated(store, "auto"), VERIFIER)
+    checkpoint = resolve(made[-1] if made else train_on_generated("auto"), VERIFIER).checkpoint
     key = PairSet(str(pairs), str(splits)).register().key
     cases = current_result("vehicle_trials", key).table("vehicle_trials")
     scores = score_trials(judge_trials(pairs.parent, cases, *load_verifier(checkpoint)))
@@ -74,13 +75,13 @@ def paper_steps(pairs: Path, splits: Path, method: str) -> tuple[float, float, f
     @torch.no_grad()
     def loss() -> float:
         torch.manual_seed(0)
-        batches = (sampler.batch(PAPER_STEPS + n, methods.BATCH) for n in range(_HELD_OUT))
+        batches = (sampler.batch(PAPER_STEPS + n, lineup.BATCH) for n in range(_HELD_OUT))
         return fmean(network.train().loss(*batch).item() for batch in batches)
 
     before = loss()
     with tempfile.TemporaryDirectory() as scratch:
         state = Path(scratch, "state")
-        seconds, _ = train_verifier(network, sampler, state, batch=methods.BATCH, steps=PAPER_STEPS)
+        seconds, _ = train_verifier(network, sampler, state, batch=lineup.BATCH, steps=PAPER_STEPS)
     return seconds, before, loss()
 
 
@@ -109,7 +110,7 @@ def main(data: Path, parts: tuple[str, ...], out: Path) -> None:
         print_rows(generated_model(pairs, splits))
     if "paper" in parts:
         table("Network", "Steps", "Seconds", "Loss before", "After")
-        for method in methods.PAPER:
+        for method in lineup.PAPER:
             row(method, PAPER_STEPS, *paper_steps(pairs, splits, method))
 
 

@@ -19,10 +19,10 @@ from benchmarks.measuring import row, table
 from vericam_assets import discover, split
 from vericam_assets.clustering.naive import naive
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.catalogue import read_labels
-from vericam_assets.datasets.protocols import read_protocol
 from vericam_assets.ledger.folders import read_earlier
-from vericam_assets.ledger.splits import leaks
+from vericam_assets.ledger.lasting_split import leaks
+from vericam_assets.sources.catalogue import read_labels
+from vericam_assets.sources.protocols import read_protocol
 
 BATCHES = 10
 Cameras = dict[str, str]

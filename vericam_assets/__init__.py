@@ -2,20 +2,24 @@
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.stored_imports import StoredImports
 
 if TYPE_CHECKING:
-    from vericam_assets.api import audit, discover, split
-    from vericam_assets.grouping import cluster
-    from vericam_assets.plate_api import bias, read
-    from vericam_assets.vehicle_api import compare, compare_pairs
+    from vericam_assets.api.clustering import cluster
+    from vericam_assets.api.discovery import audit, discover, split
+    from vericam_assets.api.plates import bias, read
+    from vericam_assets.api.vehicles import compare, compare_pairs
+    from vericam_assets.pipeline.building import build_definitions
 
 __all__ = [
     "VeriCamError",
     "audit",
     "bias",
+    "build_definitions",
     "cluster",
     "compare",
     "compare_pairs",
@@ -23,20 +27,21 @@ __all__ = [
     "read",
     "split",
 ]
-_ELSEWHERE = {
-    "cluster": "grouping",
-    "bias": "plate_api",
-    "read": "plate_api",
-    "compare": "vehicle_api",
-    "compare_pairs": "vehicle_api",
+_HOMES = {
+    "api.discovery": ("discover", "split", "audit"),
+    "api.clustering": ("cluster",),
+    "api.plates": ("bias", "read"),
+    "api.vehicles": ("compare", "compare_pairs"),
+    "pipeline.building": ("build_definitions",),
 }
 
+sys.meta_path.append(StoredImports())
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:
     """The functions load on first use, so that `vericam --help` and bare training stay light."""
-    if name in __all__:
-        module = _ELSEWHERE.get(name, "api")
-        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from vericam_assets.datasets.demo import generate_dataset
-from vericam_assets.datasets.demo.fronts import generate_fronts
+from vericam_assets.synthetic import generate_dataset
+from vericam_assets.synthetic.fronts import generate_fronts
 from vericam_assets.watching.watches import watches_folder
 from vericam_assets_tests.support import TINY_GRID, TINY_POOLED, Feed, draw_streets
 

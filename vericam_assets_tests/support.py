@@ -14,14 +14,15 @@ from PIL import Image
 
 from vericam_assets.cli import main
 from vericam_assets.clustering.graph import unit_rows
-from vericam_assets.datasets.catalogue import build_catalogue, filter_catalogue
-from vericam_assets.datasets.demo.scenes import Street
-from vericam_assets.datasets.frame_tables import frames_of
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.discovery.cameras import Survey
+from vericam_assets.core.files import content_digest
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.training import TrainingJob
-from vericam_assets.files import content_digest
+from vericam_assets.sources.catalogue import build_catalogue, filter_catalogue
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.source import Folder
+from vericam_assets.synthetic.scenes import Street
 
 VERICAM = [sys.executable, "-m", "vericam_assets.cli"]
 
@@ -107,7 +108,7 @@ def training_job(streets, preset_file, scratch, max_steps=None):
     """Cameras 0 to 6 train, and 7 to 9 validate."""
     kept, _ = filter_catalogue(build_catalogue(streets, scratch), 10)
     held_out = pl.col("camera").is_in(["7", "8", "9"])
-    train, val = (frames_of(streets, kept.filter(side)) for side in (~held_out, held_out))
+    train, val = (frames_of(Folder(streets), kept.filter(side)) for side in (~held_out, held_out))
     return TrainingJob.plan(load_preset(str(preset_file)), "cross-device", 0, max_steps, train, val)
 
 
@@ -140,10 +141,10 @@ def draw_streets(root, sizes, times=("morning", "afternoon", "evening"), edit=No
     return truth
 
 
-def made_up_survey(sizes, root=Path(), links=(), daylight=None):
-    """A survey of perfectly found cameras `cam-0001`..., with images named `<camera>/<n>.png`.
+def made_up_result(sizes, root=Path(), links=(), daylight=None):
+    """A discovery of perfectly found cameras `cam-0001`..., with images named `<camera>/<n>.png`.
 
-    `links` are (camera, camera, chance), and `daylight` has a value for each camera.
+    `links` are (camera, camera, probability), and `daylight` has a value for each camera.
     """
     vectors, views = cameras_in_space(sizes, noise=0.6, dimensions=256)
     names = [f"{view}/{row}.png" for row, view in enumerate(views)]
@@ -151,11 +152,11 @@ def made_up_survey(sizes, root=Path(), links=(), daylight=None):
     catalogue = pl.DataFrame({"image": names, "content": names, "daylight": light})
     cameras = [f"cam-{view + 1:04}" for view in views]
     found = pl.DataFrame({"content": names, "view": views, "camera": cameras, "confidence": 0.9})
-    schema = {"first": pl.Int64, "second": pl.Int64, "chance": pl.Float64}
-    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(places=0)
+    schema = {"first": pl.Int64, "second": pl.Int64, "probability": pl.Float64}
+    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(inliers=0)
     catalogue = catalogue.with_columns(problem=pl.lit(None, pl.String))
-    return Survey(
-        root, "made up", 0.25, 256, catalogue, vectors, found.with_row_index("row"), pairs
+    return DiscoveryResult(
+        Folder(root), "made up", 0.25, 256, catalogue, vectors, found.with_row_index("row"), pairs
     )
 
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from vericam_assets.cli import benchmark
-from vericam_assets.datasets.protocols import SCENARIOS
 from vericam_assets.embedding import standalone
 from vericam_assets.embedding.presets import PRESETS
+from vericam_assets.sources.protocols import SCENARIOS
 from vericam_assets_tests.support import scores_in, snapshot, vericam
 
 PROTOCOL = {"train": [0, 1, 2, 3, 4], "val": [5, 6], "test": [7, 8, 10]}

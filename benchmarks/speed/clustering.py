@@ -10,9 +10,9 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.measuring import in_turns, row, table
+from benchmarks.vectors import hard_embeddings
 from vericam_assets import cluster
 from vericam_assets.clustering.graph import Labels, Vectors
-from vericam_assets.datasets.demo.embeddings import hard_embeddings
 
 COUNT, DIMENSIONS, RESOLUTION = 6277, 512, 0.8
 PAPER = "Paper-style"

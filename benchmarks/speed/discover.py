@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.frames import SMALL, draw_frames
 from benchmarks.measuring import Cost, python_process, row, table
-from vericam_assets.datasets.demo.embeddings import camera_sizes
+from benchmarks.vectors import camera_sizes
 
 COUNTS = (3_000, 30_000)
 

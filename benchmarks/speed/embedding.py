@@ -11,11 +11,11 @@ import torch
 from benchmarks import baselines
 from benchmarks.frames import FULL_HD, draw_frames
 from benchmarks.measuring import in_turns, row, table
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding.inference import Feeder
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
+from vericam_assets.sources.frames import Frame
 
 PAPER, DIY = "Paper-style", "Do-it-yourself"
 
@@ -26,7 +26,9 @@ def our_embedding(precision: str, scratch: Path) -> Callable[[list[Frame]], obje
 
     def embed(frames: list[Frame]) -> None:
         os.environ["VERICAM_CPU_PRECISION"] = precision
-        Feeder(embedder, ArrayCache(Path(tempfile.mkdtemp(dir=scratch)), 10**10)).embed(frames)
+        BatchEmbedder(embedder, ArrayCache(Path(tempfile.mkdtemp(dir=scratch)), 10**10)).embed(
+            frames
+        )
 
     return embed
 

@@ -9,14 +9,14 @@ COUNTS, DIMENSIONS = (100_000, 1_000_000), 256
 
 
 def measure(count: int) -> None:
+    from benchmarks.vectors import hard_embeddings
     from vericam_assets import cluster
-    from vericam_assets.clustering.graph import EXACT_UP_TO
     from vericam_assets.clustering.scores import cluster_scores
-    from vericam_assets.datasets.demo.embeddings import hard_embeddings
+    from vericam_assets.parameters import METHOD
 
     vectors, cameras = hard_embeddings(count, DIMENSIONS)
     # Loading the libraries would add the same to both times, and so flatter their ratio.
-    cluster(vectors[: EXACT_UP_TO + 1], device="cpu")
+    cluster(vectors[: METHOD.search.exact_up_to + 1], device="cpu")
     found = []
     time = in_turns({"ours": lambda: found.append(cluster(vectors, device="cpu"))})["ours"]
     scores = cluster_scores(cameras, found[0])

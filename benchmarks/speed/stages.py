@@ -18,15 +18,21 @@ import polars as pl
 import psutil
 
 from benchmarks.measuring import row, table
+from benchmarks.vectors import hard_embeddings
 from vericam_assets.clustering.leiden import leiden
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.demo.embeddings import hard_embeddings
-from vericam_assets.datasets.scratch import blocks_of, stack_rows
-from vericam_assets.discovery import tables
-from vericam_assets.discovery.cameras import Survey, layout_graph, named_cameras
+from vericam_assets.core.scratch import blocks_of, stack_rows
+from vericam_assets.discovery import vector_files
+from vericam_assets.discovery.cameras import (
+    DiscoveryResult,
+    camera_confidence,
+    camera_name,
+    layout_graph,
+)
 from vericam_assets.discovery.views import cameras_of, layouts, link_views, match_views
 from vericam_assets.reports.gallery import write_discovery
 from vericam_assets.reports.leaks import write_split
+from vericam_assets.sources.source import Folder
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 
 # Similarities as low as real layouts have, which makes neighbours harder to find.
@@ -63,23 +69,29 @@ def run(count: int, folder: Path) -> None:
     table(f"{count:,} embeddings of {2 * LAYOUT:,} dimensions", "Seconds", "Peak GB")
     with stage("Write and read the embeddings"):
         whole = (np.tile(block, 2) * 0.5**0.5 for block in blocks_of(drawn))
-        tables.write_embeddings(folder / "embeddings.parquet", names, whole)
-        vectors = tables.read_embeddings(folder / "embeddings.parquet")
+        vector_files.write_embeddings(folder / "embeddings.parquet", names, whole)
+        vectors = vector_files.read_embeddings(folder / "embeddings.parquet")
     with stage("Neighbour graph, written and read"):
-        tables.write_graph(folder / "graph.parquet", layout_graph(vectors, LAYOUT, "cpu"))
-        graph = tables.read_graph(folder / "graph.parquet", count)
+        layout = layouts(vectors, LAYOUT)
+        vector_files.write_graph(folder / "graph.parquet", layout_graph(layout, "cpu"))
+        graph = vector_files.read_graph(folder / "graph.parquet", count)
     with stage("Views"):
-        views = leiden(layout := layouts(vectors, LAYOUT), graph, RESOLUTION)
+        views = leiden(layout, graph, RESOLUTION)
         del graph
     with stage("Links between views, and confidence"):
         links = match_views(link_views(vectors, views, RESOLUTION), [[]] * (views.max() + 1))
-        found = named_cameras(names, layout, views, cameras_of(views, links), RESOLUTION)
-        survey = Survey(folder, "none", RESOLUTION, LAYOUT, catalogue, vectors, found, links)
+        sure = camera_confidence(layout, views, cameras := cameras_of(views, links), RESOLUTION)
+        named = pl.Series(map(camera_name, range(cameras.max() + 1)))[cameras]
+        columns = {"content": names, "view": views, "camera": named, "confidence": sure}
+        found = pl.DataFrame(columns).with_row_index("row")
+        discovery = DiscoveryResult(
+            Folder(folder), "none", RESOLUTION, LAYOUT, catalogue, vectors, found, links
+        )
     with stage("Split and leak estimate"):
-        split = fair_split(survey, SplitPlan.parse(None, None), 0, {})
+        split = fair_split(discovery, SplitPlan.parse(None, None), 0, {})
     with stage("Tables and pages"):
-        write_discovery(survey, folder / "cameras")
-        write_split(survey, split, folder / "split")
+        write_discovery(discovery, folder / "cameras")
+        write_split(discovery, split, folder / "split")
     scores = cluster_scores(truth, found["camera"])
     print(
         f"\n{scores['groups']:,.0f} groups for {truth.max() + 1:,} cameras: "

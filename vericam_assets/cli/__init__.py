@@ -7,9 +7,9 @@ from typing import Any
 import click
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from vericam_assets.cli import benchmark, cameras, discovery, models, plates, vehicles, watching
+from vericam_assets.cli import benchmark, corrections, discovery, models, plates, vehicles, watching
 from vericam_assets.cli.common import log
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
 
 
 class _Commands(click.Group):
@@ -35,7 +35,7 @@ class _Commands(click.Group):
         *plates.COMMANDS,
         *vehicles.COMMANDS,
         *watching.COMMANDS,
-        cameras.cameras,
+        corrections.cameras,
         models.models,
     ],
     context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from vericam_assets.cli import common, plates
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import require_empty
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import require_empty
+from vericam_assets.core.home import home
 from vericam_assets.outputs import names
 
 SCENARIOS = ("cross-device", "intra-device")
@@ -61,7 +61,7 @@ def run(
 @common.output_options
 def demo(scenario: str | None, device: str, out: Path, **settings: Any) -> None:
     """Run the benchmark on generated street scenes."""
-    from vericam_assets.datasets.demo import demo_dataset
+    from vericam_assets.synthetic import demo_dataset
 
     _benchmark(settings | {"dataset": str(demo_dataset(home()))}, scenario, device, out)
 
@@ -76,7 +76,7 @@ def pack(scenario: str, out: Path, **settings: Any) -> None:
     require_empty(out)
     with common.launcher() as launcher:
         from vericam_assets.embedding import standalone
-        from vericam_assets.pipeline.experiments import Experiment
+        from vericam_assets.workflow.experiments import Experiment
 
         standalone.pack(launcher.training_job(Experiment(**settings).register(), scenario), out)
     click.echo(
@@ -89,9 +89,9 @@ def pack(scenario: str, out: Path, **settings: Any) -> None:
 @click.option("--reader", is_flag=True, help="NAME is a plate reader's preset.")
 def preset(name: str, reader: bool) -> None:
     """Check a preset and print it, to copy and edit."""
-    from vericam_assets.datasets.cells import read_text
     from vericam_assets.embedding.presets import PRESETS, load_preset
-    from vericam_assets.ocr.presets import READERS
+    from vericam_assets.plates.presets import READERS
+    from vericam_assets.sources.cells import read_text
 
     (READERS.load if reader else load_preset)(name)
     click.echo(read_text((READERS if reader else PRESETS).path(name)), nl=False)
@@ -107,7 +107,7 @@ def _benchmark(
     alike: tuple[str, ...] = (),
 ) -> None:
     with common.launcher(device) as launcher:
-        from vericam_assets.pipeline.experiments import Experiment
+        from vericam_assets.workflow.experiments import Experiment
 
         experiment = Experiment(**settings).register()
         # With checkpoints from elsewhere, nobody wants the other scenario trained on this machine.

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from tabulate import tabulate
 
-from vericam_assets.home import home
+from vericam_assets.core.home import home
 from vericam_assets.watching.watches import MARGIN
 
 if TYPE_CHECKING:
     from vericam_assets.outputs.folder import Output
-    from vericam_assets.pipeline.launch import Launcher
+    from vericam_assets.pipeline.runtime.launch import Launcher
 
 log = logging.getLogger("vericam_assets")
 
@@ -94,9 +94,9 @@ def launcher(device: str = "auto") -> Iterator["Launcher"]:
     """Check what every command needs, and open the persistent Dagster instance."""
     log.info("State: %s", home())
     from vericam_assets.definitions import defs
-    from vericam_assets.embedding.devices import choose_device
-    from vericam_assets.pipeline.instance import open_instance
-    from vericam_assets.pipeline.launch import Launcher
+    from vericam_assets.nn.devices import choose_device
+    from vericam_assets.pipeline.runtime.instance import open_instance
+    from vericam_assets.pipeline.runtime.launch import Launcher
 
     choose_device(device)
     with open_instance() as instance:
@@ -121,7 +121,7 @@ def log_experiment(key: str) -> None:
 
 
 def print_if_generated(root: Path) -> None:
-    from vericam_assets.datasets.demo import is_generated
+    from vericam_assets.synthetic import is_generated
 
     if is_generated(root):
         click.echo("\nThis data is generated: the scores show that VeriCam runs, not how well.")

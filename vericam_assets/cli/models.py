@@ -4,10 +4,13 @@ import json
 import sys
 from collections import defaultdict
 from dataclasses import asdict
+from functools import partial
 
 import click
 
 from vericam_assets.cli import common
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.nn.model_kinds import EMBEDDER
 
 _SUMMARIES = {
     "model of cameras": "  ARI {val_ari} on its {val_cameras} validation cameras\n"
@@ -58,22 +61,29 @@ def list_models(name: str | None, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("version", type=click.IntRange(1), required=False)
 @common.margin_option
-@click.option("--force", is_flag=True, help="Without a contest.")
+@click.option("--force", is_flag=True, help="Without an evaluation.")
 @common.device_option
 def promote(name: str, version: int | None, margin: float, force: bool, device: str) -> None:
     """Make VERSION, or else the challenger, champion if it wins.
 
     A refusal exits with 3.
     """
+    from vericam_assets.benchmark.challenge import compare_models
     from vericam_assets.tracking import promotion
     from vericam_assets.tracking.store import Store
-    from vericam_assets.tracking.versions import CHALLENGER, find_version
+    from vericam_assets.tracking.versions import CHALLENGER, CHAMPION, find_version
 
     uri = f"models:/{name}/{version}" if version else f"models:/{name}@{CHALLENGER}"
     found = find_version(store := Store.current(), uri)
-    verdict = promotion.promote(store, found, margin, device, force=force)
-    click.echo(f"{found.uri}: {verdict.text}.")
-    sys.exit(0 if verdict.is_champion else common.GATE_FAILED)
+    if found.kind != EMBEDDER and not (force or CHAMPION in found.aliases):
+        raise VeriCamError(
+            f"{found.uri} was evaluated when it was trained. To overrule that, add --force."
+        )
+    verdict = promotion.promote(
+        store, found, None if force else partial(compare_models, margin, device)
+    )
+    click.echo(f"{found.uri}: {verdict.reason}.")
+    sys.exit(0 if verdict.won else common.GATE_FAILED)
 
 
 @models.command()

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vericam_assets.cli import common
-from vericam_assets.errors import VeriCamError
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.home import home
 from vericam_assets.outputs.names import PLATE_STUDY
 
 if TYPE_CHECKING:
-    from vericam_assets.pipeline.experiments import Experiment
-    from vericam_assets.pipeline.launch import Launcher
-    from vericam_assets.pipeline.storage import Result
+    from vericam_assets.pipeline.runtime.launch import Launcher
+    from vericam_assets.workflow.experiments import Experiment
+    from vericam_assets.workflow.results import Result
 
 _SCENARIOS = ("intra-device", "cross-device", "label-free")
 _study_options = common.options(
@@ -44,7 +44,7 @@ def ocr(dataset: str, labels: str | None, **options: Any) -> None:
     DATASET is a folder in LPLCv2's layout, or a table of crops (image,text, and optionally camera
     and legibility), or a folder with such a labels.csv.
     """
-    from vericam_assets.datasets.catalogue import label_file
+    from vericam_assets.sources.catalogue import label_file
 
     if (path := Path(dataset)).is_file():
         if labels:
@@ -58,7 +58,7 @@ def ocr(dataset: str, labels: str | None, **options: Any) -> None:
 @_study_options
 def ocr_demo(no_bias: bool, **options: Any) -> None:
     """Run `ocr` on generated plates with a planted bias."""
-    from vericam_assets.datasets.demo.gates import gates_dataset
+    from vericam_assets.synthetic.gates import gates_dataset
 
     _study(dataset=str(gates_dataset(home(), biased=not no_bias)), **options)
 
@@ -72,7 +72,7 @@ def _study(
     **settings: Any,
 ) -> None:
     with common.launcher(device) as launcher, common.output(out, PLATE_STUDY, settings) as output:
-        from vericam_assets.pipeline.experiments import Experiment
+        from vericam_assets.workflow.experiments import Experiment
 
         experiment = Experiment(**settings).register()
         common.log_experiment(experiment.key)
@@ -125,9 +125,9 @@ def read(crops: tuple[str, ...], model: str | None, as_json: bool, device: str) 
     CROPS are images of one plate each, or folders of them. A file that cannot be read is named,
     and the exit status is then 1.
     """
-    from vericam_assets import plate_api
+    from vericam_assets.api import plates
 
-    table = plate_api.read(crops, model=model, device=device)
+    table = plates.read(crops, model=model, device=device)
     if as_json:
         click.echo(json.dumps(table.to_dicts(), indent=1))
     for image, text, confidence, problem in table.iter_rows():
@@ -153,10 +153,10 @@ def bias(results: str, out: Path, **options: Any) -> None:
     RESULTS has a row for each test image or object: `image`, and either scores, or `label` and
     `prediction`, or a plate's `text` and `reading`.
     """
-    from vericam_assets import plate_api
+    from vericam_assets.api import plates
     from vericam_assets.reports.bias import summary
 
-    click.echo(summary(plate_api.bias(results, out=out, **options)))
+    click.echo(summary(plates.bias(results, out=out, **options)))
     common.print_report_path(out)
 
 

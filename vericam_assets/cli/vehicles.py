@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from vericam_assets.cli import common
-from vericam_assets.home import home
+from vericam_assets.core.home import home
 from vericam_assets.outputs.names import PICTURE, VEHICLE_STUDY, VERDICTS
-from vericam_assets.vehicles.methods import BASELINES, RIVALS
+from vericam_assets.vehicles.lineup import BASELINES, USUAL_BASELINES
 
 _NONE = "none"
 _COLUMNS = {
@@ -24,8 +24,8 @@ _study_options = common.options(
     click.option(
         "--against",
         multiple=True,
-        default=BASELINES,
-        type=click.Choice([*RIVALS, _NONE]),
+        default=USUAL_BASELINES,
+        type=click.Choice([*BASELINES, _NONE]),
         help="What else to train and test.",
     ),
     common.training_options,
@@ -47,16 +47,16 @@ def compare(photos: tuple[str, ...], pairs: str | None, out: Path, **options: An
     if len(photos) != (0 if pairs else 2):
         raise click.UsageError("Give two photos, or else --pairs.")
     common.log.info("State: %s", home())
-    from vericam_assets import vehicle_api
+    from vericam_assets.api import vehicles
     from vericam_assets.reports.comparison import headline
 
     if pairs:
-        verdicts = vehicle_api.compare_pairs(pairs, out=out, **options)
+        verdicts = vehicles.compare_pairs(pairs, out=out, **options)
         for verdict, count in verdicts["verdict"].value_counts().sort("verdict").rows():
             click.echo(f"{verdict or 'not read'}: {count:,}")
         click.echo(f"\nVerdicts: {out.resolve() / VERDICTS}")
         sys.exit(1 if verdicts["verdict"].null_count() else 0)
-    found = vehicle_api.compare(*photos, out=out, **options)
+    found = vehicles.compare(*photos, out=out, **options)
     click.echo(headline(found))
     for number, region in enumerate(found.regions, 1):
         boxes = ("{2}x{3} at {0},{1}".format(*box) for box in (region.a, region.b))
@@ -82,7 +82,7 @@ def vehicles(pairs: str, **options: Any) -> None:
 @_study_options
 def vehicles_demo(**options: Any) -> None:
     """Run `vehicles` on generated vehicles."""
-    from vericam_assets.datasets.demo.fronts import fronts_dataset
+    from vericam_assets.synthetic.fronts import fronts_dataset
 
     _study(dataset=str(fronts_dataset(home())), **options)
 
@@ -92,11 +92,11 @@ def _study(against: tuple[str, ...], device: str, out: Path, **settings: Any) ->
         common.launcher(device) as launcher,
         common.output(out, VEHICLE_STUDY, settings) as output,
     ):
-        from vericam_assets.pipeline.pair_sets import PairSet
+        from vericam_assets.workflow.pair_sets import PairSet
 
         pair_set = PairSet(**settings).register()
         common.log_experiment(pair_set.key)
-        report = launcher.vehicle_study(pair_set, [name for name in RIVALS if name in against])
+        report = launcher.vehicle_study(pair_set, [name for name in BASELINES if name in against])
         output.publish(report.folder, {"vehicles": report.version})
     scores: dict[str, dict[tuple[str, str], str]] = {}
     for row in csv.DictReader((out / "vehicles" / "metrics.csv").read_text("utf-8").splitlines()):

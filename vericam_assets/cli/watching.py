@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import click
 from click.core import ParameterSource
 
 from vericam_assets.cli import common
-from vericam_assets.errors import VeriCamError
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.home import home
 from vericam_assets.watching import watches
 
 _SECONDS = click.FloatRange(0, 1e9)
@@ -56,12 +57,14 @@ def watch(context: click.Context, images: str, extend: Path | None, **options: A
     }
     training = {name: given.pop(name) for name in _EXPERIMENT if name in given}
     if given.get("retrain"):
-        from vericam_assets.pipeline.experiments import Experiment
+        from vericam_assets.workflow.experiments import Experiment
 
         experiment = Experiment(images, **training).register()
         experiment.read_labels()
         given["retrain"] = experiment.key
-        common.log.info("Its model is %s.", experiment.model_name)
+        # A watch can be added while the registry is down.
+        with suppress(VeriCamError):
+            common.log.info("Its model is %s.", experiment.model_name)
     elif training:
         raise VeriCamError("--preset, --labels, --protocol and --min-images need --retrain.")
     elif "retrain" in given:
@@ -145,7 +148,9 @@ def _describe(report: dict[str, Any]) -> str:
                 **report
             )
         )
-        lines.append("Revision {revision}, of {time}. Model: {model}.".format(**report))
+        # The revision that `split` made has no time, so that a repeat gives the same files.
+        when = f", of {report['time']}" if report["time"] else ""
+        lines.append(f"Revision {report['revision']}{when}. Model: {report['model']}.")
     lines += dict.fromkeys(filter(None, [report["reason"], *report["failed_checks"].values()]))
     return "\n  ".join(lines)
 
@@ -154,7 +159,7 @@ def _describe(report: dict[str, Any]) -> str:
 def serve() -> None:
     """Keep the watches current, without any UI."""
     common.log.info("State: %s", home())
-    from vericam_assets.pipeline.servers import run_servers
+    from vericam_assets.pipeline.runtime.servers import run_servers
 
     run_servers(with_ui=False)
 
@@ -163,7 +168,7 @@ def serve() -> None:
 def ui() -> None:
     """Start the Dagster and MLflow UIs, and keep the watches current."""
     common.log.info("State: %s", home())
-    from vericam_assets.pipeline.servers import run_servers
+    from vericam_assets.pipeline.runtime.servers import run_servers
 
     run_servers(with_ui=True)
 
@@ -179,7 +184,7 @@ def ui() -> None:
 def gc(dry_run: bool, runs_older_than: float | None) -> None:
     """Free caches and superseded results."""
     common.log.info("State: %s", home())
-    from vericam_assets.pipeline.cleaning import collect_garbage, forget_updates
+    from vericam_assets.pipeline.runtime.cleaning import collect_garbage, forget_updates
 
     for kind, size in collect_garbage(dry_run=dry_run).items():
         click.echo(f"{'Would free' if dry_run else 'Freed'} {size / 1e6:,.1f} MB of {kind}.")

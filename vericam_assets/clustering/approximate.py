@@ -12,9 +12,8 @@ import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned, search_preassigned
 from numpy.typing import NDArray
 
-_CELL = 512
-# Each row is compared with this many others, or two cells' worth, even in a cell full of copies.
-_COMPARED = 2048
+from vericam_assets.parameters import METHOD
+
 _BLOCK = 2**14
 
 
@@ -26,7 +25,7 @@ def nearest_approximately(
     Where fewer than `k` were compared, the rest are -1, with a product of minus infinity.
     """
     count, dimensions = vectors.shape
-    cells = max(min(count // _CELL, math.isqrt(count)), 1)
+    cells = max(min(count // METHOD.search.cell, math.isqrt(count)), 1)
     sample = np.random.default_rng(seed).choice(count, min(count, 32 * cells), replace=False)
     kmeans = faiss.Kmeans(dimensions, cells, niter=4, spherical=True, min_points_per_centroid=1)
     kmeans.train(vectors[np.sort(sample)])
@@ -39,7 +38,7 @@ def nearest_approximately(
         False,
     )
     index.train(vectors[:1])
-    index.max_codes = max(_COMPARED, 2 * count // cells, k)
+    index.max_codes = max(METHOD.search.compared, 2 * count // cells, k)
     # Twice as many cells as fill that on average, since many are small.
     index.nprobe = min(2 * index.max_codes * cells // count, cells)
     closeness, probed = kmeans.index.search(vectors, index.nprobe)

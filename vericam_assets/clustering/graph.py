@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vericam_assets.parameters import METHOD
+
 Vectors = NDArray[np.float32]
 Labels = NDArray[np.int64]
 
 # Similarities are computed in tiles of this shape, so memory is linear in the number of images.
 TILE = (512, 8192)
-# Two cores search this many rows exactly in a few seconds, and the time grows with the square.
-EXACT_UP_TO = 16_000
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def neighbours_of(
     vectors: Vectors, k: int, device: str = "cpu", seed: int = 0
 ) -> tuple[Labels, Vectors]:
     """Each row's `k` nearest rows: exactly for few rows or on a GPU, and else approximately."""
-    if len(vectors) <= EXACT_UP_TO:
+    if len(vectors) <= METHOD.search.exact_up_to:
         return nearest(vectors, vectors, k)
     if device == "cpu" and sys.platform == "darwin":
         return _approximately_apart(vectors, k, seed)

@@ -19,13 +19,12 @@ import numpy as np
 from vericam_assets.clustering.crowds import join_crowds
 from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import connect, group_means, renumber
-from vericam_assets.clustering.rivals import GROUP_NEIGHBOURS, find_rivals
+from vericam_assets.clustering.runners_up import find_runners_up
+from vericam_assets.parameters import METHOD
 
-NEIGHBOURS = 15
+_SEARCH = METHOD.search
 # Each round raises the objective, and a few suffice; the bound guards against rounding.
 _MAX_ROUNDS = 50
-# A round that changes less than these shares of the groups and of the images is the last.
-_SETTLED = (1e-3, 2e-4)
 _MIN_GAIN = 1e-4
 # igraph has one random number generator for the whole process.
 _IGRAPH = threading.Lock()
@@ -35,7 +34,7 @@ def cluster_vectors(
     vectors: Vectors, resolution: float, initial: Labels | None = None, device: str = "cpu"
 ) -> Labels:
     """Leiden on the usual affinity graph of unit-length `vectors`."""
-    graph = affinity_graph(vectors, NEIGHBOURS, device=device)
+    graph = affinity_graph(vectors, _SEARCH.neighbours, device=device)
     return leiden(vectors, graph, resolution, initial=initial, device=device)
 
 
@@ -60,17 +59,19 @@ def leiden(
         labels = _optimise(graph, ones, resolution, seed, max_size, initial)
     else:
         # Leiden decides close calls better, so single images crowd together only if clearly alike.
-        crowds = join_crowds(vectors, ones, graph, resolution + (1 - resolution) / 4, NEIGHBOURS)
+        crowds = join_crowds(
+            vectors, ones, graph, resolution + (1 - resolution) / 4, _SEARCH.neighbours
+        )
         labels = _join_the_rest(crowds, ones, graph, resolution, seed)
     # A join and a move in one round could together pass a cap.
-    few_groups, few_images = (0, 0) if max_size else _SETTLED
+    few_groups, few_images = (0, 0) if max_size else _SEARCH.settled
     for round_ in range(1, _MAX_ROUNDS):
         means, sizes = group_means(vectors, labels), np.bincount(labels)
-        near = affinity_graph(means, GROUP_NEIGHBOURS, device=device, seed=round_)
+        near = affinity_graph(means, _SEARCH.group_neighbours, device=device, seed=round_)
         if max_size:
             joined = _optimise(near, sizes, resolution, seed, max_size)
         else:
-            crowds = join_crowds(means, sizes, near, resolution, GROUP_NEIGHBOURS)
+            crowds = join_crowds(means, sizes, near, resolution, _SEARCH.group_neighbours)
             joined = _join_the_rest(crowds, sizes, near, resolution, seed)
         if len(means) - (joined.max() + 1) > few_groups * len(means):
             labels = renumber(joined[labels])
@@ -137,27 +138,28 @@ def _move_images(
 ) -> Labels:
     """Move each image to the group where it adds most, or to a new one after the others."""
     moved, sizes = labels.copy(), np.bincount(labels)
-    rivals = find_rivals(vectors, labels, means, near, resolution)
+    runners_up = find_runners_up(vectors, labels, means, near, resolution)
     itself = np.einsum("ij,ij->i", vectors, vectors) - resolution
-    staying = sizes[labels] * (rivals.own - resolution) - itself
-    restless = np.flatnonzero(np.maximum(rivals.score, 0) > staying + _MIN_GAIN)
+    staying = sizes[labels] * (runners_up.own - resolution) - itself
+    restless = np.flatnonzero(np.maximum(runners_up.score, 0) > staying + _MIN_GAIN)
     sums = {
-        g: sizes[g] * means[g].astype(float) for g in {*labels[restless], *rivals.group[restless]}
+        g: sizes[g] * means[g].astype(float)
+        for g in {*labels[restless], *runners_up.group[restless]}
     }
     fresh = len(means)
     for image in restless:
         # Earlier moves have changed the groups, so the gains are taken again.
-        vector, home, rival = vectors[image], labels[image], rivals.group[image]
-        here, there = (vector @ sums[g] - resolution * sizes[g] for g in (home, rival))
-        welcome = rival != home and there > 0 and not 0 < max_size <= sizes[rival]
+        vector, home, runner_up = vectors[image], labels[image], runners_up.group[image]
+        here, there = (vector @ sums[g] - resolution * sizes[g] for g in (home, runner_up))
+        welcome = runner_up != home and there > 0 and not 0 < max_size <= sizes[runner_up]
         if (there if welcome else 0) <= here - itself[image] + _MIN_GAIN:
             continue
         sums[home] -= vector
         sizes[home] -= 1
         if welcome:
-            sums[rival] += vector
-            sizes[rival] += 1
-            moved[image] = rival
+            sums[runner_up] += vector
+            sizes[runner_up] += 1
+            moved[image] = runner_up
         else:
             moved[image], fresh = fresh, fresh + 1
     return moved

@@ -1,4 +1,4 @@
-"""From embeddings to cameras, with how sure each image and each near miss is."""
+"""What discovery finds, with how sure each image and each near miss is."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from vericam_assets.clustering.confidence import confidence
 from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import renumber
-from vericam_assets.clustering.leiden import NEIGHBOURS, leiden
-from vericam_assets.datasets.frame_tables import frames_of
-from vericam_assets.discovery.collection import distinct_images, skipped_images
-from vericam_assets.discovery.views import join_views, layouts
-from vericam_assets.embedding.devices import choose_device
-
-DOUBTFUL_BELOW = 0.4
+from vericam_assets.discovery.collection import skipped_images
+from vericam_assets.discovery.views import layouts
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.source import Source
 
 
 def camera_name(number: int) -> str:
@@ -39,46 +37,15 @@ def camera_confidence(
     return scaled
 
 
-def layout_graph(vectors: Vectors, layout: int, device: str) -> Graph:
-    return affinity_graph(layouts(vectors, layout), NEIGHBOURS, device=str(choose_device(device)))
-
-
-def find_cameras(
-    root: Path,
-    catalogue: pl.DataFrame,
-    vectors: Vectors,
-    graph: Graph,
-    resolution: float,
-    layout: int,
-    device: str,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The distinct images' `view`, `camera` and `confidence`, and the links between views."""
-    images = distinct_images(catalogue)
-    layout_vectors = layouts(vectors, layout)
-    views = leiden(layout_vectors, graph, resolution, device=str(choose_device(device)))
-    cameras, links = join_views(vectors, views, resolution, frames_of(root, images))
-    return named_cameras(images["content"], layout_vectors, views, cameras, resolution), links
-
-
-def named_cameras(
-    contents: pl.Series, layout_vectors: Vectors, views: Labels, cameras: Labels, resolution: float
-) -> pl.DataFrame:
-    """The table of `Survey.found`. The largest camera has the first name."""
-    sizes = np.bincount(cameras)
-    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    found = contents.to_frame("content").with_columns(
-        view=views,
-        camera=pl.Series([camera_name(rank + 1) for rank in ranks])[cameras],
-        confidence=camera_confidence(layout_vectors, views, cameras, resolution).round(4),
-    )
-    return found.with_row_index("row")
+def layout_graph(layout: Vectors, device: str) -> Graph:
+    return affinity_graph(layout, METHOD.search.neighbours, device=str(choose_device(device)))
 
 
 @dataclass(frozen=True)
-class Survey:
+class DiscoveryResult:
     """Everything that discovery knows of a collection."""
 
-    root: Path
+    source: Source
     model: str
     resolution: float
     layout_dimensions: int
@@ -87,6 +54,10 @@ class Survey:
     # For each distinct image: content, view, camera, confidence, and its `row` in `vectors`.
     found: pl.DataFrame
     links: pl.DataFrame
+
+    @property
+    def root(self) -> Path:
+        return self.source.root
 
     @cached_property
     def layouts(self) -> Vectors:
@@ -114,7 +85,7 @@ class Survey:
         )
         return (
             self.links.filter(first != second)
-            .sort("chance", "first", "second", descending=[True, False, False])
+            .sort("probability", "first", "second", descending=[True, False, False])
             .with_columns(
                 low=pl.min_horizontal(first, second), high=pl.max_horizontal(first, second)
             )

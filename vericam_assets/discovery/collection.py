@@ -5,35 +5,35 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.inspection import inspect_files
-from vericam_assets.datasets.looks import BLANK_BELOW
-from vericam_assets.datasets.scan import scan_images
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.catalogue import listed_reasons
+from vericam_assets.sources.inspection import inspect_files
+from vericam_assets.sources.source import Source
 
 BLANK = "blank frame or flat card"
 
 
-def read_collection(root: Path, memo_folder: Path) -> pl.DataFrame:
-    return require_scenes(root, catalogue_of(root, scan_images(root), memo_folder))
+def read_collection(source: Source, memo_folder: Path) -> pl.DataFrame:
+    return require_scenes(source.root, catalogue_of(source, source.list(), memo_folder))
 
 
-def catalogue_of(root: Path, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
+def catalogue_of(source: Source, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
     """Columns: image, content, daylight, and the `problem` of an image that is set aside."""
-    blank = pl.when(pl.col("texture") < BLANK_BELOW).then(pl.lit(BLANK))
+    blank = pl.when(pl.col("texture") < METHOD.blank.detail_below).then(pl.lit(BLANK))
     # An unmounted drive looks empty, and must not cost us what we know of its files.
     if not images:
-        raise VeriCamError(f"{root} holds no images.")
-    return inspect_files(root, images, memo_folder).select(
+        raise VeriCamError(f"{source.root} holds no images.")
+    return inspect_files(source, images, memo_folder).select(
         "image", "content", "daylight", problem=pl.coalesce("problem", blank)
     )
 
 
 def require_scenes(root: Path, catalogue: pl.DataFrame) -> pl.DataFrame:
     if catalogue["problem"].null_count() == 0:
-        reasons = count_reasons(skipped_images(catalogue))
-        listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
-        raise VeriCamError(f"No image in {root} shows a scene ({listed}).")
+        raise VeriCamError(
+            f"No image in {root} shows a scene ({listed_reasons(skipped_images(catalogue))})."
+        )
     return catalogue
 
 

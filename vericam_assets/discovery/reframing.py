@@ -15,21 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import Pixels, decode
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.images import Pixels, decode
 
-# Every frame is scaled to about this many pixels, in which the distances below are measured.
-_AREA = 352 * 216
-_KEYPOINTS = 1200
-_RATIO = 0.9
-_TOLERANCE = 3.0
-_PLACE = 4
-_MAX_DEGREES = 12
-_MIN_SPREAD = 12.0
-_MAX_ZOOM = 6.0
-_MIN_PLACES = 5
-_REPEATED_ABOVE = 0.95
-_BLOCKS = (5, 4)
+_MATCH = METHOD.matching
 
 
 @dataclass(frozen=True)
@@ -47,17 +37,17 @@ class Features:
 
 
 def find_features(frame: Frame) -> Features:
-    picture = decode(frame.read(), at_least=int(math.sqrt(_AREA))).convert("L")
-    scale = math.sqrt(_AREA / (picture.width * picture.height))
+    picture = decode(frame.read(), at_least=int(math.sqrt(_MATCH.area))).convert("L")
+    scale = math.sqrt(_MATCH.area / (picture.width * picture.height))
     grey = picture.resize((math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
-    detector = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.02)
+    detector = cv2.SIFT.create(_MATCH.keypoints, contrastThreshold=_MATCH.contrast)
     keypoints, descriptors = detector.detectAndCompute(np.asarray(grey), None)
     counts = np.asarray(descriptors if keypoints else [], np.uint8).reshape(-1, 128)
     points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
     unit = (every := Features(np.asarray(grey), points, counts)).descriptors
     # A window in a row of windows matches one in any street, so repeated features go.
-    one, other = np.nonzero(unit @ unit.T >= _REPEATED_ABOVE)
-    repeated = one[np.linalg.norm(points[one] - points[other], axis=1) > _PLACE]
+    one, other = np.nonzero(unit @ unit.T >= _MATCH.repeated_above)
+    repeated = one[np.linalg.norm(points[one] - points[other], axis=1) > _MATCH.spot]
     return Features(every.grey, np.delete(points, repeated, 0), np.delete(counts, repeated, 0))
 
 
@@ -70,35 +60,44 @@ def _matches(first: Features, second: Features) -> Vectors:
     best = cosines[rows, partner]
     mutual = best >= cosines.max(axis=0)[partner]
     cosines[rows, partner] = 0
-    keep = mutual & (1 - best < _RATIO**2 * (1 - cosines.max(axis=1)))
+    keep = mutual & (1 - best < _MATCH.ratio**2 * (1 - cosines.max(axis=1)))
     return np.hstack([first.points[keep], second.points[partner[keep]]])
 
 
-def shared_places(first: Sequence[Features], second: Sequence[Features]) -> int:
-    """How many places in two views' scenes one zoom and shift maps onto each other.
+def inliers_between(first: Sequence[Features], second: Sequence[Features]) -> int:
+    """How many spots in two views' scenes one zoom and shift maps onto each other.
 
-    The matches of all frames are pooled, so the scene adds up and the traffic does not. A place
+    The matches of all frames are pooled, so the scene adds up and the traffic does not. A spot
     counts for more than one where the rest of the picture agrees, and for less where it does not.
     """
     matches = np.concatenate([_matches(a, b) for a, b in product(first, second)])
     # Logos and captions match without moving. So does an unmoved scene, which the embedding sees.
-    matches = matches[np.linalg.norm(matches[:, :2] - matches[:, 2:], axis=1) > _TOLERANCE]
+    matches = matches[np.linalg.norm(matches[:, :2] - matches[:, 2:], axis=1) > _MATCH.tolerance]
     if len(matches) < 4:
         return 0
     before, after = matches[:, :2].copy(), matches[:, 2:].copy()
-    motion, agree = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=_TOLERANCE)
-    if motion is None or abs(math.degrees(math.atan2(motion[1, 0], motion[0, 0]))) > _MAX_DEGREES:
+    motion, agree = cv2.estimateAffinePartial2D(
+        before, after, ransacReprojThreshold=_MATCH.tolerance
+    )
+    if (
+        motion is None
+        or abs(math.degrees(math.atan2(motion[1, 0], motion[0, 0]))) > _MATCH.max_degrees
+    ):
         return 0
     sides = [points[agree.ravel() > 0] for points in (before, after)]
-    places = min(len(np.unique(points // _PLACE, axis=0)) for points in sides)
-    if places < _MIN_PLACES or not 1 / _MAX_ZOOM < math.hypot(*motion[0, :2]) < _MAX_ZOOM:
+    inliers = min(len(np.unique(points // _MATCH.spot, axis=0)) for points in sides)
+    if (
+        inliers < _MATCH.min_inliers
+        or not 1 / _MATCH.max_zoom < math.hypot(*motion[0, :2]) < _MATCH.max_zoom
+    ):
         return 0
     # Matches along one line or in one spot are a zebra crossing, a caption or a logo.
-    if max(np.linalg.eigvalsh(np.cov(points.T))[0] for points in sides) < _MIN_SPREAD**2:
+    if max(np.linalg.eigvalsh(np.cov(points.T))[0] for points in sides) < _MATCH.min_spread**2:
         return 0
     # Look-alike cars and signs match between any two streets, but what lies around them does not.
     agreement = max(_agreement(a.grey, b.grey, motion) for a, b in product(first, second))
-    return round(places * min(0.35 + 4 * max(agreement, 0), 1.6))
+    least, rise, most = _MATCH.weight
+    return round(inliers * min(least + rise * max(agreement, 0), most))
 
 
 def _agreement(first: Pixels, second: Pixels, motion: NDArray) -> float:
@@ -116,7 +115,7 @@ def _agreement(first: Pixels, second: Pixels, motion: NDArray) -> float:
     both, first_only, second_only = (
         cv2.resize(
             terms.sum(2)[top : top + height, left : left + width],
-            _BLOCKS,
+            _MATCH.blocks,
             interpolation=cv2.INTER_AREA,
         )
         for terms in (a * b, a * a, b * b)

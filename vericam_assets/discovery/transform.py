@@ -21,36 +21,26 @@ import torch
 
 from vericam_assets.clustering.graph import Labels, Vectors, affinity_graph
 from vericam_assets.clustering.groups import group_means
-from vericam_assets.clustering.leiden import NEIGHBOURS, leiden
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.scratch import stack_rows
-from vericam_assets.embedding.checkpoints import load_checkpoint, read_metadata, tensor_bytes
-from vericam_assets.embedding.devices import choose_device
+from vericam_assets.clustering.leiden import leiden
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.scratch import stack_rows
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.embedding.discriminant import fit_head
 from vericam_assets.embedding.grid_head import Features, GridHead
-from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import Embedder, GridEmbedder, create_embedder
 from vericam_assets.embedding.plain_head import PlainHead, neutral_images
 from vericam_assets.embedding.presets import load_preset
-from vericam_assets.errors import VeriCamError
+from vericam_assets.nn.checkpoints import read_metadata, tensor_bytes
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
 
+_FIT = METHOD.built_in
 log = logging.getLogger(__name__)
 
 ADAPTED = "built-in, adapted to the collection"
-SAMPLE = 4096
-_OVERLAY_SAMPLE = 192
-# The sample is grouped in more dimensions than are stored, for less noise.
-_SAMPLE_DIMENSIONS = 8192
-_ENOUGH_TO_COMPARE, _ENOUGH_TO_FIT, _MANY = 4, 10, 20
-# Similarities under the plain head. Frames this alike are surely from one camera.
-_SURE = 0.35
-_UNUSUALLY_ALIKE = 0.045
-_SAMPLE_RESOLUTION = 0.10
-_HIGHEST_SAMPLE_RESOLUTION = 0.20
-_TIGHTENING = 0.25
-# With more, a camera that has most of the frames becomes the centre, and whitening shatters it.
-_FITTED_PER_VIEW = 8
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ def trained_model(checkpoint: Path) -> Model:
 
 def tightened(resolution: float) -> float:
     """Views are tighter than Leiden's best groups: joining mends a split, but never a merge."""
-    return resolution + _TIGHTENING * min(resolution, 1 - resolution)
+    return resolution + _FIT.tightening * min(resolution, 1 - resolution)
 
 
 def _backbone() -> GridEmbedder:
@@ -88,36 +78,40 @@ def _backbone() -> GridEmbedder:
 def fit_built_in(frames: Sequence[Frame], cache: ArrayCache, device: str) -> Model:
     """`frames` are in order of content, which makes their first few a random sample."""
     embedder = _backbone().to(choose_device(device))
-    network, sample = embedder.network, frames[:SAMPLE]
-    feeder = Feeder(embedder, cache)
+    network, sample = embedder.network, frames[: _FIT.sample]
+    batch_embedder = BatchEmbedder(embedder, cache)
     log.info("Looking at %s images.", f"{len(sample):,}")
-    plain = PlainHead(embedder, _SAMPLE_DIMENSIONS).to(embedder.device)
-    neutral = feeder.patches_of("neutral", lambda: neutral_images(network.height, network.width))
-    vectors = _plain_vectors(plain, neutral, feeder.each_features(sample, "Looking"))
+    plain = PlainHead(embedder, _FIT.sample_dimensions).to(embedder.device)
+    neutral = batch_embedder.patches_of(
+        "neutral", lambda: neutral_images(network.height, network.width)
+    )
+    vectors = _plain_vectors(plain, neutral, batch_embedder.each_features(sample, "Looking"))
 
     grouped = functools.cache(
-        functools.partial(leiden, vectors, affinity_graph(vectors, NEIGHBOURS))
+        functools.partial(leiden, vectors, affinity_graph(vectors, METHOD.search.neighbours))
     )
     level = _clear_of_chance(vectors, grouped)
     groups = grouped(level)
     sizes = np.bincount(groups)
-    if (sizes > 1).sum() < _ENOUGH_TO_FIT:
+    if (sizes > 1).sum() < _FIT.enough_to_fit:
         plain.selection = plain.selection[: network.dimensions]
         embedder.head = plain
         # Fewer dimensions add noise, and the more groups there are, the higher it reaches.
-        noise = 0.03 + math.sqrt(4 * math.log(len(sizes)) / network.dimensions)
-        return Model(embedder, max(level + 0.04, noise), network.dimensions, "built-in")
+        noise = _FIT.plain_margins[1] + math.sqrt(4 * math.log(len(sizes)) / network.dimensions)
+        return Model(
+            embedder, max(level + _FIT.plain_margins[0], noise), network.dimensions, "built-in"
+        )
 
     log.info("Adapting to %s likely views.", f"{len(sizes):,}")
     labelled = [replace(f, camera=str(g)) for f, g in zip(sample, groups, strict=True)]
     assert isinstance(embedder.head, GridHead)
     preset = load_preset("default")
-    fit = replace(preset.discriminant, images_per_camera=_FITTED_PER_VIEW)
-    fit_head(embedder.head, feeder, labelled, fit)
-    # Whitening pushes the fitted cameras apart, the more so the fewer there are. This line follows
-    # the best resolutions on draws of 10 to 247 training and validation cameras.
-    views = len(sizes) + (_unseen_views(sizes) if len(sample) == SAMPLE else 0)
-    resolution = float(np.clip(0.16 * math.log10(views) - 0.15, 0.08, 0.35))
+    fit = replace(preset.discriminant, images_per_camera=_FIT.fitted_per_view)
+    fit_head(embedder.head, batch_embedder, labelled, fit)
+    # Whitening pushes the fitted cameras apart, the more so the fewer there are.
+    views = len(sizes) + (_unseen_views(sizes) if len(sample) == _FIT.sample else 0)
+    slope, intercept = _FIT.resolution_line
+    resolution = float(np.clip(slope * math.log10(views) + intercept, *_FIT.resolution_limits))
     return Model(embedder, resolution, preset.layout_dimensions, ADAPTED)
 
 
@@ -130,31 +124,33 @@ def _unseen_views(sizes: Labels) -> float:
 def _plain_vectors(plain: PlainHead, neutral: torch.Tensor, batches: Iterator[Features]) -> Vectors:
     """Fit the plain head on the first batches, and apply it to all."""
     first: list[Features] = []
-    while sum(len(patches) for patches, _ in first) < _OVERLAY_SAMPLE and (
+    while sum(len(patches) for patches, _ in first) < METHOD.plain_head.overlay_sample and (
         more := next(batches, None)
     ):
         first.append(more)
-    plain.fit(neutral, torch.cat([patches for patches, _ in first])[:_OVERLAY_SAMPLE])
+    plain.fit(
+        neutral, torch.cat([patches for patches, _ in first])[: METHOD.plain_head.overlay_sample]
+    )
     return torch.cat([plain(features).cpu() for features in chain(first, batches)]).numpy()
 
 
 def _clear_of_chance(vectors: Vectors, grouped: Callable[[float], Labels]) -> float:
     """The sample's resolution, raised where its cameras are more alike than is usual."""
-    groups = grouped(_SAMPLE_RESOLUTION)
-    if groups.max() + 1 < _ENOUGH_TO_COMPARE:
-        return _SAMPLE_RESOLUTION
+    groups = grouped(usual := _FIT.sample_resolution[0])
+    if groups.max() + 1 < _FIT.enough_to_compare:
+        return usual
     # Tighter groups keep look-alikes apart, and among enough of them, few pairs share a camera.
-    sizes = np.bincount(tight := grouped(_SURE))
+    sizes = np.bincount(tight := grouped(_FIT.sure))
     # The stray frames of one restless camera do not make enough.
     sizeable = (sizes > np.median(sizes[tight]) / 2).sum()
-    if sizeable >= _ENOUGH_TO_FIT or groups.max() + 1 >= _MANY:
+    if sizeable >= _FIT.enough_to_fit or groups.max() + 1 >= _FIT.many:
         low, middle = np.quantile(_between(vectors, tight), [0.16, 0.5])
-        level = middle + 5 * (middle - low) if middle < _SAMPLE_RESOLUTION else 0
+        level = middle + 5 * (middle - low) if middle < usual else 0
     else:
         # A few groups give their middle, but not their spread.
         middle = np.median(_between(vectors, groups))
-        level = 4 * middle if middle > _UNUSUALLY_ALIKE else 0
-    return float(np.clip(level, _SAMPLE_RESOLUTION, _HIGHEST_SAMPLE_RESOLUTION))
+        level = 4 * middle if middle > _FIT.unusually_alike else 0
+    return float(np.clip(level, *_FIT.sample_resolution))
 
 
 def _between(vectors: Vectors, groups: Labels) -> Vectors:
@@ -190,7 +186,9 @@ def embeddings(
     model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str
 ) -> Iterator[Vectors]:
     """A batch at a time."""
-    return Feeder(model.embedder.to(choose_device(device)), cache).embeddings(frames, "Embedding")
+    return BatchEmbedder(model.embedder.to(choose_device(device)), cache).embeddings(
+        frames, "Embedding"
+    )
 
 
 def embed(model: Model, frames: Sequence[Frame], cache: ArrayCache, device: str) -> Vectors:

@@ -11,19 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from vericam_assets.clustering.graph import Labels, Vectors, graph_of, nearest, unit_rows
-from vericam_assets.clustering.groups import connect, group_means, members_of
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.scratch import blocks_of, stack_rows
-from vericam_assets.discovery.matching import Pair, count_places
+from vericam_assets.clustering.groups import connect, group_means
+from vericam_assets.core.scratch import blocks_of, stack_rows
+from vericam_assets.discovery.matching import Pair, count_inliers
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
 
-JOINED_ABOVE = 0.7
-_LINKS = 30
-_CROWD = 10
-SHOTS = 3
-_SHOT_SAMPLE = 1000
-# Each view is matched by local features with its few likeliest, or with more while that is cheap.
-_MATCHED = 3
-_CHEAP_MATCHES = 600
+_JOIN = METHOD.joining
 
 
 def layouts(vectors: Vectors, dimensions: int) -> Vectors:
@@ -36,17 +30,12 @@ def similarity_unit(resolution: float, usual: float) -> float:
     return max(min(usual, (1 - resolution) / 2.5), 1e-3)
 
 
-def join_views(
-    vectors: Vectors, views: Labels, resolution: float, frames: Sequence[Frame]
-) -> tuple[Labels, pl.DataFrame]:
-    """Each image's camera, and the links between views that decided it."""
-    shots = [[frames[row] for row in rows] for rows in choose_shots(vectors, views)]
-    links = match_views(link_views(vectors, views, resolution), shots)
-    return cameras_of(views, links), links
-
-
-def cameras_of(views: Labels, links: pl.DataFrame) -> Labels:
-    joined = links.filter(pl.col("chance") > JOINED_ABOVE)
+def cameras_of(views: Labels, links: pl.DataFrame, were_one: pl.Series | None = None) -> Labels:
+    """Each image's camera. `were_one` says of each link whether its views were one camera's."""
+    needed = pl.lit(were_one, pl.Boolean).replace_strict(
+        {True: _JOIN.still_one_above, False: _JOIN.merged_above}, default=_JOIN.joined_above
+    )
+    joined = links.filter(pl.col("probability") > needed)
     return connect(views.max() + 1, joined["first"], joined["second"])[views]
 
 
@@ -57,63 +46,63 @@ def link_views(vectors: Vectors, views: Labels, resolution: float) -> pl.DataFra
     over that of each view's nearest few, as in cross-domain similarity local scaling.
     """
     means = group_means(vectors, views)
-    unit = similarity_unit(resolution, usual=0.2)
-    unrelated = max(resolution - 1.75 * unit, 0)
+    unit = similarity_unit(resolution, usual=_JOIN.unit)
+    unrelated = max(resolution - _JOIN.unrelated * unit, 0)
     # Exact, since a missed link is a leak. It costs far less than matching the same views.
-    others, similarity = nearest(means, means, _LINKS + 1)
+    others, similarity = nearest(means, means, _JOIN.links + 1)
     graph = graph_of(others, similarity, floor=-np.inf)
     similarity[others == np.arange(len(means))[:, None]] = unrelated
-    crowd = np.sort(similarity[:, : _CROWD + 1].clip(unrelated))[:, -_CROWD:].mean(axis=1)
+    crowd = np.sort(similarity[:, : _JOIN.crowd + 1].clip(unrelated))[:, -_JOIN.crowd :].mean(
+        axis=1
+    )
     margin = (graph.weight - (crowd[graph.source] + crowd[graph.target]) / 2) / unit
     return pl.DataFrame({"first": graph.source, "second": graph.target, "margin": margin})
 
 
 def match_views(
     links: pl.DataFrame,
-    shots: Sequence[Sequence[Frame]],
+    keyframes: Sequence[Sequence[Frame]],
     known: Mapping[Pair, int] | None = None,
     also: Iterable[Pair] = (),
 ) -> pl.DataFrame:
-    """Add the `places` that the likeliest pairs share, and each pair's `chance` of one camera.
+    """Add the `inliers` of the likeliest pairs, and each pair's `probability` of one camera.
 
-    `shots` are a few frames of each view. `known` has places that were counted before, and `also`
-    pairs to match in any case. `places` is null for a pair that was not matched.
+    `keyframes` are a few frames of each view. `known` has inliers that were counted before, and
+    `also` pairs to match in any case. `inliers` is null for a pair that was not matched.
     """
     found = dict(known or {})
     likeliest = (
         pl.concat(links.with_columns(view=end) for end in ("first", "second"))
         .sort("margin", "first", "second", descending=[True, False, False])
         .group_by("view")
-        .head(max(_MATCHED, _CHEAP_MATCHES // len(shots)))
+        .head(max(_JOIN.matched, _JOIN.cheap_matches // len(keyframes)))
     )
     wanted = {*likeliest.select("first", "second").rows(), *also} - found.keys()
-    matched = sorted(pair for pair in wanted if shots[pair[0]] and shots[pair[1]])
-    found.update(zip(matched, count_places(matched, shots), strict=True))
-    places = pl.Series(
+    matched = sorted(pair for pair in wanted if keyframes[pair[0]] and keyframes[pair[1]])
+    found.update(zip(matched, count_inliers(matched, keyframes), strict=True))
+    inliers = pl.Series(
         [found.get(pair) for pair in links["first", "second"].rows()], dtype=pl.Int64
     )
-    chance = chance_of_one_camera(links["margin"], places.fill_null(0).to_numpy())
-    return links.with_columns(places=places, chance=chance)
+    probability = probability_of_one_camera(links["margin"], inliers.fill_null(0).to_numpy())
+    return links.with_columns(inliers=inliers, probability=probability)
 
 
-def chance_of_one_camera(margin: ArrayLike, places: NDArray) -> NDArray:
-    """A logistic fit on draws of 10 to 247 training and validation cameras."""
-    chance: NDArray = expit(5.5 * np.asarray(margin) + 0.7 * np.clip(places - 6, 0, 14) - 3.05)
-    return chance
+def joining_evidence(margin: ArrayLike, inliers: NDArray) -> NDArray:
+    """A row for each link, whose product with the fitted weights is its log-odds."""
+    counted = np.clip(inliers, *_JOIN.inlier_span) - _JOIN.inlier_span[0]
+    return np.column_stack([margin, counted, np.ones(len(counted))])
 
 
-def choose_shots(vectors: Vectors, views: Labels) -> list[list[int]]:
-    """The rows of a few frames of each view, from among its first, which are a random sample."""
-    samples = (rows[:_SHOT_SAMPLE] for rows in members_of(views))
-    return [rows[varied(vectors[rows])].tolist() for rows in samples]
+def probability_of_one_camera(margin: ArrayLike, inliers: NDArray) -> NDArray:
+    return np.asarray(expit(joining_evidence(margin, inliers) @ _JOIN.log_odds))
 
 
 def varied(vectors: Vectors) -> list[int]:
     """A typical frame, then others unlike those chosen, such as one by day and one by night."""
     typical = vectors @ vectors.mean(axis=0)
     # The least typical frames may belong to another camera.
-    trusted = np.flatnonzero(typical >= 0.6 * np.median(typical))
+    trusted = np.flatnonzero(typical >= _JOIN.typical_above * np.median(typical))
     chosen = [int(typical.argmax())]
-    while len(chosen) < min(SHOTS, len(trusted)):
+    while len(chosen) < min(_JOIN.keyframes, len(trusted)):
         chosen.append(int(trusted[(vectors[trusted] @ vectors[chosen].T).max(axis=1).argmin()]))
     return chosen

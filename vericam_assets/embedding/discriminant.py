@@ -16,24 +16,19 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding.checkpoints import Curves
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.grid_head import Features, GridHead, Part
-from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.settings import DiscriminantFit
+from vericam_assets.nn.checkpoints import Curves
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
 
-_CHANNEL_SHRINKAGE = 0.05
-# Whitening by the scatter within cameras alone suits pairs, and by the total suits clusters.
-_LAYOUT_BETWEEN, _OTHER_BETWEEN = 0.3, 0.1
-# The other parts have fewer inputs than the layout, so their scatter needs less shrinkage.
-_APPEARANCE_SHRINKAGE, _SIGNATURE_SHRINKAGE = 0.25, 0.15
-# A measure that hardly varies, such as colour in a grey collection, is not blown up.
-_SMALLEST_SPREAD = 0.01
+_FIT = METHOD.discriminant
 
 
 @torch.no_grad()
 def fit_head(
-    head: GridHead, feeder: Feeder, train: Sequence[Frame], fit: DiscriminantFit
+    head: GridHead, batch_embedder: BatchEmbedder, train: Sequence[Frame], fit: DiscriminantFit
 ) -> Curves:
     """Fill the head's buffers. Returns each channel's share of variance between cameras."""
     cameras: dict[str | None, list[Frame]] = defaultdict(list)
@@ -44,18 +39,19 @@ def fit_head(
 
     def each_camera(title: str) -> Iterator[Features]:
         for members in tqdm(cameras.values(), title, unit="camera", leave=False, disable=None):
-            yield Features(*(tensor.to(head.patch_mean) for tensor in feeder.features(members)))
+            yield Features(
+                *(tensor.to(head.patch_mean) for tensor in batch_embedder.features(members))
+            )
 
-    _fit_means(head, feeder.each_features(frames, "Reading features"))
+    _fit_means(head, batch_embedder.each_features(frames, "Reading features"))
     shares = _fit_channels(head, (patches for patches, _ in each_camera("Fitting channels")))
     _select_coefficients(head, (patches for patches, _ in each_camera("Choosing frequencies")))
-    layout, appearance, signature = scatters = [_Scatter(part) for part in head.parts]
+    scatters = [_Scatter(part) for part in head.parts]
     for features in each_camera("Whitening"):
         for scatter, rows in zip(scatters, head.inputs(features), strict=True):
             scatter.add(rows)
-    layout.fit(_LAYOUT_BETWEEN, fit.shrinkage)
-    appearance.fit(_OTHER_BETWEEN, _APPEARANCE_SHRINKAGE * fit.shrinkage)
-    signature.fit(_OTHER_BETWEEN, _SIGNATURE_SHRINKAGE * fit.shrinkage)
+    for scatter, between, share in zip(scatters, _FIT.between, _FIT.shrinkage, strict=True):
+        scatter.fit(between, share * fit.shrinkage)
     return {"between_camera_share": shares.tolist()}
 
 
@@ -68,7 +64,7 @@ def _fit_means(head: GridHead, features: Iterator[Features]) -> None:
     every = torch.cat(seen)
     head.patch_mean /= len(every)
     head.signature_mean.copy_(every.mean(0))
-    head.signature_spread.copy_(every.std(0, correction=0).clamp_min(_SMALLEST_SPREAD))
+    head.signature_spread.copy_(every.std(0, correction=0).clamp_min(_FIT.smallest_spread))
 
 
 def _scatter(rows: Tensor) -> Tensor:
@@ -90,7 +86,7 @@ def _fit_channels(head: GridHead, cameras: Iterator[Tensor]) -> Tensor:
         mean = patches.mean(0)
         within = within + _scatter(patches - mean)
         between = between + len(patches) * _scatter(mean - head.patch_mean)
-    whitening = _inverse_root(within, _CHANNEL_SHRINKAGE)
+    whitening = _inverse_root(within, _FIT.channel_shrinkage)
     _, axes = torch.linalg.eigh(whitening.T @ between @ whitening)
     projection = (whitening @ axes).flip(1)[:, : head.projection.shape[1]]
     head.projection.copy_(projection)

@@ -14,10 +14,9 @@ from torch.nn import functional
 from vericam_assets.embedding.cosines import cosine_basis
 from vericam_assets.embedding.settings import DiscriminantFit
 from vericam_assets.embedding.signature import SIGNATURE_LENGTH
+from vericam_assets.parameters import METHOD
 
 _COEFFICIENTS_PER_DIMENSION = 4
-# In standard deviations. A grey or resized copy is far out in a few measures, which must not rule.
-_SIGNATURE_LIMIT = 4
 
 
 class Features(NamedTuple):
@@ -81,7 +80,7 @@ class GridHead(nn.Module):
         """What each of `parts` takes."""
         patches, signatures = (tensor.to(self.patch_mean) for tensor in features)
         standard = (signatures - self.signature_mean) / self.signature_spread
-        limited = standard.clamp(-_SIGNATURE_LIMIT, _SIGNATURE_LIMIT)
+        limited = standard.clamp(-(limit := METHOD.discriminant.signature_limit), limit)
         return self.spectrum(patches)[:, self.selection], patches.mean(1), limited
 
     def forward(self, features: Features) -> Tensor:

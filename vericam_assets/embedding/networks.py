@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.embedding.grid_head import GridHead
 from vericam_assets.embedding.settings import DiscriminantFit, Network, Preset
-from vericam_assets.errors import VeriCamError
 
 
 class Embedder(nn.Module):

@@ -10,16 +10,13 @@ from PIL import Image, ImageDraw
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vericam_assets.datasets.images import Pixels
 from vericam_assets.embedding.cosines import cosine_basis
 from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import GridEmbedder
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.images import Pixels
 
-# As a share of the highest frequency that the grid can hold.
-_LOWEST_FREQUENCY = 0.35
-_NEUTRAL_IMAGES = 32
-# Between two cameras' frames, a patch's cosine is near 0.33, and under a logo it is near 0.95.
-_ALIKE_ABOVE, _IDENTICAL_ABOVE, _COPIED_ABOVE = 0.6, 0.8, 0.95
+_HEAD = METHOD.plain_head
 
 
 class PlainHead(nn.Module):
@@ -36,7 +33,7 @@ class PlainHead(nn.Module):
         down, across = torch.meshgrid(
             torch.arange(rows) / rows, torch.arange(columns) / columns, indexing="ij"
         )
-        fine = ((across > 0) & (down.hypot(across) >= _LOWEST_FREQUENCY)).flatten()
+        fine = ((across > 0) & (down.hypot(across) >= _HEAD.lowest_frequency)).flatten()
         order = np.random.default_rng(0).permutation(int(fine.sum()) * width)
         self.register_buffer("patch_mean", torch.zeros(rows * columns, width))
         self.register_buffer("scene", torch.ones(rows * columns))
@@ -70,22 +67,22 @@ def _overlay(cosines: Tensor, shape: tuple[int, int]) -> Tensor:
     A bus that hides half of a scene leaves the rest looking like an overlay, so a few pairs prove
     nothing.
     """
-    alike, identical = cosines > _ALIKE_ABOVE, cosines > _IDENTICAL_ABOVE
-    different = alike.float().mean(1) < 0.6
+    alike, identical = cosines > _HEAD.alike_above, cosines > _HEAD.identical_above
+    different = alike.float().mean(1) < _HEAD.different_below
     # An overlay on every camera: about half of all pairs differ, and nearly all of them have it.
-    common = identical[different].sum(0) > 0.8 * different.sum()
-    common &= different.float().mean() >= 0.45
+    common = identical[different].sum(0) > _HEAD.common[1] * different.sum()
+    common &= different.float().mean() >= _HEAD.common[0]
     # An overlay on some cameras, or where one camera has most frames. Only pairs count that have
     # few patches in between, and the more would be masked, the more pairs must say so.
-    edges = 0.07 + 0.5 * (cosines > _COPIED_ABOVE).float().mean(1)
+    edges = _HEAD.in_between + 0.5 * (cosines > _HEAD.copied_above).float().mean(1)
     unrelated = different & ((alike & ~identical).float().mean(1) <= edges)
-    rare = identical[unrelated].sum(0) > 0.05 * unrelated.sum()
-    rare &= unrelated.float().mean() >= max(0.08, 3 * float(rare.float().mean()) ** 2)
+    rare = identical[unrelated].sum(0) > _HEAD.rare[1] * unrelated.sum()
+    rare &= unrelated.float().mean() >= max(_HEAD.rare[0], 3 * float(rare.float().mean()) ** 2)
     # Patches at an overlay's edge show part of the scene, so they are only alike.
     overlay = common | rare
     covered = different & (2 * identical[:, overlay].sum(1) > overlay.sum())
     beside = functional.max_pool2d(overlay.view(1, *shape).float(), 3, 1, 1).flatten() > 0
-    return overlay | (beside & (alike[covered].sum(0) > 0.6 * covered.sum()))
+    return overlay | (beside & (alike[covered].sum(0) > _HEAD.beside_above * covered.sum()))
 
 
 def neutral_images(height: int, width: int) -> list[Pixels]:
@@ -93,7 +90,7 @@ def neutral_images(height: int, width: int) -> list[Pixels]:
     rng = np.random.default_rng(0)
     size = np.array([width, height]) * 2
     images = []
-    for _ in range(_NEUTRAL_IMAGES):
+    for _ in range(_HEAD.neutral_images):
         image = Image.new("RGB", tuple(size), "grey")
         for rank in range(1, 400):
             corners = rng.uniform(-0.1, 1.1, 2) * size + height * 2 / rank**0.6 * rng.uniform(

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import Pixels, UnreadableImageError, decode, fit_pixels
-from vericam_assets.embedding import devices
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.embedding.cpu_layers import sharing_weights, with_fast_layers
 from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import Embedder, GridEmbedder
 from vericam_assets.embedding.signature import measure_signature
-from vericam_assets.errors import VeriCamError
+from vericam_assets.nn import devices
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.images import Pixels, UnreadableImageError, decode, fit_pixels
 
 # A few images' activations stay in the processor's cache, which is faster than a whole batch.
 _CPU_PASS = 4

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from vericam_assets.datasets.images import Fit
+from vericam_assets.sources.images import Fit
 
 Threshold = float | Literal["calibrate"]
 # Shares of a grid network's dimensions. The layout has the rest.

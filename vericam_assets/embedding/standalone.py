@@ -10,7 +10,6 @@ or, on several GPUs:
 """
 
 import argparse
-import io
 import logging
 import shutil
 import sys
@@ -20,17 +19,17 @@ from pathlib import Path
 from PIL import Image
 from tqdm import tqdm
 
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.images import MAX_PIXELS, decode, load_pixels
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import content_digest, new_folder, read_record, write_record
 from vericam_assets.embedding.checkpoints import preset_from_json
 from vericam_assets.embedding.settings import Network
-from vericam_assets.embedding.team import joining
 from vericam_assets.embedding.training import TrainingJob, train
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import content_digest, new_folder, read_record, write_record
+from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.process_group import joining
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.images import MAX_PIXELS, decode, load_pixels, losslessly
 
-CHECKPOINT = "checkpoint.safetensors"
 _JOB_FILE = "job.json"
 _JOB_FORMAT = 1
 
@@ -53,16 +52,11 @@ def _travelling(frame: Frame, network: Network) -> bytes:
     """A file in which training sees just what it would in the original."""
     data = frame.read()
     if network.kind != "grid":
-        picture = Image.fromarray(load_pixels(data, network.height, network.width, network.fit))
-    elif data[4:8] == b"ftyp":
-        # HEIC and AVIF need decoders that the other machine may lack.
-        picture = decode(data, MAX_PIXELS)
-        picture.info.clear()
-    else:
-        # The signature is measured before resizing.
-        return data
-    picture.save(buffer := io.BytesIO(), "PNG")
-    return buffer.getvalue()
+        return losslessly(
+            Image.fromarray(load_pixels(data, network.height, network.width, network.fit))
+        )
+    # The signature is measured before resizing. HEIC and AVIF need decoders that it may lack there.
+    return losslessly(decode(data, MAX_PIXELS)) if data[4:8] == b"ftyp" else data
 
 
 def unpack(folder: Path) -> TrainingJob:
@@ -89,16 +83,16 @@ def main(arguments: list[str] | None = None) -> None:
         job = unpack(folder)
         job = replace(job, max_steps=options.max_steps or job.max_steps)
         cache = ArrayCache(folder / "cache", int(options.cache_gb * 1e9))
-        with joining(options.device) as (team, device):
+        with joining(options.device) as (group, device):
             logging.getLogger("vericam_assets").setLevel(
-                logging.INFO if team.leads else logging.ERROR
+                logging.INFO if group.leads else logging.ERROR
             )
-            train(job, folder / CHECKPOINT, folder / "resume", cache, device, team)
+            train(job, folder / CHECKPOINT, folder / "resume", cache, device, group)
     except VeriCamError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit("Stopped. Run the same command to resume.")
-    if team.leads:
+    if group.leads:
         print(f"Wrote {folder / CHECKPOINT}. Give it to `vericam run --checkpoint`.")
 
 

@@ -8,19 +8,19 @@ from typing import Any
 
 import torch
 
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.frames import Frame
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import digest
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_checkpoint
-from vericam_assets.embedding.devices import choose_device
 from vericam_assets.embedding.discriminant import fit_head
 from vericam_assets.embedding.grid_head import GridHead
-from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.settings import Preset
-from vericam_assets.embedding.team import ALONE, Team
-from vericam_assets.embedding.trainer import TripletTrainer
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import digest
+from vericam_assets.embedding.triplet_training import TripletTrainer
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.nn.process_group import ALONE, ProcessGroup
+from vericam_assets.sources.frames import Frame
 
 log = logging.getLogger(__name__)
 
@@ -65,29 +65,39 @@ class TrainingJob:
 
 
 def train(
-    job: TrainingJob, target: Path, work: Path, cache: ArrayCache, device: str, team: Team = ALONE
+    job: TrainingJob,
+    target: Path,
+    work: Path,
+    cache: ArrayCache,
+    device: str,
+    group: ProcessGroup = ALONE,
 ) -> Card:
     """Write the checkpoint to `target`. An interrupted run resumes from `work` and the cache."""
-    if team.size > 1 and job.preset.network.kind == "grid":
+    if group.size > 1 and job.preset.network.kind == "grid":
         raise VeriCamError(
             "This preset is fitted in closed form, by one process. Leave torchrun out."
         )
     place = choose_device(device)
     torch.manual_seed(job.seed)
     embedder = create_embedder(job.preset).to(place)
-    feeder = Feeder(embedder, cache)
+    batch_embedder = BatchEmbedder(embedder, cache)
     state_file = work / f"{digest(job.recipe)}.safetensors"
     log.info("Training on %s images, on %s.", f"{len(job.train):,}", place)
     if isinstance(embedder.head, GridHead):
         if job.max_steps:
             log.info("This preset is fitted in closed form, so it has no steps to limit.")
-        steps, curves = 0, fit_head(embedder.head, feeder, job.train, job.preset.discriminant)
+        steps, curves = (
+            0,
+            fit_head(embedder.head, batch_embedder, job.train, job.preset.discriminant),
+        )
     else:
-        trainer = TripletTrainer(feeder, job.preset.triplet, job.train, job.val, job.seed, team)
+        trainer = TripletTrainer(
+            batch_embedder, job.preset.triplet, job.train, job.val, job.seed, group
+        )
         trainer.run(state_file, job.max_steps)
-        steps, curves = trainer.progress.step, trainer.progress.curves
+        steps, curves = trainer.step, trainer.curves
     card = Card(job.preset, job.scenario, job.data, steps, curves)
-    if team.leads:
+    if group.leads:
         save_checkpoint(target, embedder, card)
         state_file.unlink(missing_ok=True)
     return card

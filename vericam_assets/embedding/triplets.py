@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from vericam_assets.datasets.frames import Frame
+from vericam_assets.sources.frames import Frame
 
 
 class TripletSampler:

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vericam_assets import remote
-from vericam_assets.datasets.frames import Frame, FrameChangedError
-from vericam_assets.embedding.devices import choose_device
+from vericam_assets.core import remote
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.parallel import batches, in_order
 from vericam_assets.embedding.networks import Embedder
 from vericam_assets.embedding.runner import Runner
-from vericam_assets.errors import VeriCamError
-from vericam_assets.parallel import batches, in_order
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.sources.frames import Frame, FrameChangedError
 
 T = TypeVar("T")
 R = TypeVar("R")

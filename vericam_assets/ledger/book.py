@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.datasets.labels import Label
-from vericam_assets.discovery.cameras import Survey, camera_name
+from vericam_assets.discovery.cameras import DiscoveryResult, camera_name
+from vericam_assets.sources.labels import Label
+from vericam_assets.sources.source import Source
 from vericam_assets.splitting.fair import SplitPlan
 
-BUILT_IN = "built-in"
 # Who caused an event.
 VERICAM, USER = "vericam", "user"
 # These events retire `from_camera` for good.
@@ -27,7 +27,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     "files": {"image": _TEXT, "content": _TEXT, "daylight": pl.Float64, "problem": _TEXT},
     # The labels that a split was last given.
     "labels": {"image": _TEXT, "camera": _TEXT, "category": _TEXT},
-    # Every picture ever seen. It follows the witness that is its `anchor`, unless it is `pinned`.
+    # Every picture ever seen. It follows the exemplar that is its `anchor`, unless it is `pinned`.
     "images": {
         "content": _TEXT,
         "camera": _TEXT,
@@ -39,15 +39,15 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "partition": _TEXT,
         "arrived": _COUNT,
     },
-    # The pictures that speak for each view. A few have a reduced copy, as their `reference`.
-    "witnesses": {"content": _TEXT, "view": _COUNT, "reference": pl.Binary},
-    # `compared` names the references in which the `places` were counted.
+    # The pictures that speak for each view. A few have a reduced copy, as their `thumbnail`.
+    "exemplars": {"content": _TEXT, "view": _COUNT, "thumbnail": pl.Binary},
+    # `compared` names the thumbnails in which the `inliers` were counted.
     "links": {
         "first": _COUNT,
         "second": _COUNT,
         "margin": pl.Float64,
-        "places": _COUNT,
-        "chance": pl.Float64,
+        "inliers": _COUNT,
+        "probability": pl.Float64,
         "compared": _TEXT,
     },
     "events": {
@@ -94,9 +94,9 @@ class ModelNote:
     resolution: float
     layout_dimensions: int
     # When it was first used, with how many pictures, and how many cameras had more than one.
-    revision: int
-    images: int
-    cameras: int
+    revision: int = 0
+    images: int = 0
+    cameras: int = 0
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Event:
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    root: Path
+    source: Source
     revision: int = 0
     # When this revision was made. A run from scratch has none, so that it can be repeated exactly.
     time: str | None = None
@@ -134,12 +134,16 @@ class Ledger:
     files: pl.DataFrame = field(default_factory=_empty("files"))
     labels: pl.DataFrame = field(default_factory=_empty("labels"))
     images: pl.DataFrame = field(default_factory=_empty("images"))
-    witnesses: pl.DataFrame = field(default_factory=_empty("witnesses"))
-    # A row for each witness.
+    exemplars: pl.DataFrame = field(default_factory=_empty("exemplars"))
+    # A row for each exemplar.
     vectors: Vectors = field(default_factory=lambda: np.empty((0, 0), np.float32))
     links: pl.DataFrame = field(default_factory=_empty("links"))
     events: pl.DataFrame = field(default_factory=_empty("events"))
     updates: pl.DataFrame = field(default_factory=_empty("updates"))
+
+    @property
+    def root(self) -> Path:
+        return self.source.root
 
     def revised(self, time: str | None) -> "Ledger":
         return replace(self, revision=self.revision + 1, time=time)
@@ -185,17 +189,24 @@ class Ledger:
             self.images, on="content", maintain_order="left"
         )
 
-    def survey(self) -> Survey:
-        """The images that are in the folder, each with its witness's vector."""
+    def result(self, vectors: Vectors | None = None) -> DiscoveryResult:
+        """The images that are in the folder, each with its exemplar's vector.
+
+        A first run has the `vectors` of them all at hand, in order of content.
+        """
         assert self.model
-        anchors = self.witnesses.select("view", anchor="content").with_row_index("row")
+        anchors = self.exemplars.select("view", anchor="content").with_row_index("row")
         found = (
             self.images.join(self.usable, on="content", how="semi")
             .join(anchors, on="anchor")
             .select("row", "content", "view", "camera", "confidence")
             .sort("content")
         )
+        if vectors is None:
+            vectors = self.vectors
+        else:
+            found = found.drop("row").with_row_index("row")
         seen = pl.col("first", "second").is_in(found["view"].implode())
         links = self.links.filter(pl.all_horizontal(seen)).drop("compared")
         model = self.model.description, self.model.resolution, self.model.layout_dimensions
-        return Survey(self.root, *model, self.files, self.vectors, found, links)
+        return DiscoveryResult(self.source, *model, self.files, vectors, found, links)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.labels import camera_id
-from vericam_assets.datasets.scan import ImageIndex
-from vericam_assets.errors import VeriCamError
-from vericam_assets.ledger import splits
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.ledger import lasting_split
 from vericam_assets.ledger.book import USER, Event, Ledger
 from vericam_assets.ledger.identity import record_changes
+from vericam_assets.sources.labels import camera_id
+from vericam_assets.sources.scan import ImageIndex
 
 # In place of a camera, this asks for a new one.
 NEW = "new"
@@ -75,11 +75,11 @@ def rename(ledger: Ledger, camera: str, name: str) -> Ledger:
 
 def mend(ledger: Ledger, cameras: Sequence[str]) -> Ledger:
     """Mend these cameras' leaks, or else all."""
-    leaking = set(splits.leaks(ledger)["camera"])
+    leaking = set(lasting_split.leaks(ledger)["camera"])
     chosen = {_existing(ledger, camera) for camera in cameras} or leaking
     if not chosen & leaking:
         raise VeriCamError("Nothing to mend: " + ("these do not leak." if cameras else "no leak."))
-    return splits.mend(ledger, chosen & leaking, USER)
+    return lasting_split.mend(ledger, chosen & leaking, USER)
 
 
 def _existing(ledger: Ledger, typed: str) -> str:
@@ -92,7 +92,7 @@ def _existing(ledger: Ledger, typed: str) -> str:
 
 
 def _views(ledger: Ledger) -> pl.Expr:
-    views = dict(ledger.witnesses["content", "view"].rows())
+    views = dict(ledger.exemplars["content", "view"].rows())
     return pl.col("anchor").replace_strict(views, default=None, return_dtype=pl.Int64)
 
 

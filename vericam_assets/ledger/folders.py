@@ -4,12 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.partitions import SPLITS
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import LEDGER, read_json
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import LEDGER, read_json
 from vericam_assets.ledger.book import Ledger, SplitSettings
-from vericam_assets.ledger.splits import adopt_split
-from vericam_assets.ledger.storage import load_ledger, read_summary
+from vericam_assets.ledger.lasting_split import adopt_split
+from vericam_assets.ledger.ledger_file import load_ledger, read_summary
+from vericam_assets.sources.partition_names import SPLITS
 
 # In a watch's output: a link, and the folder into which it points.
 CURRENT, REVISIONS = "current", ".revisions"

@@ -1,4 +1,4 @@
-"""Group the witnesses and the arrivals again, starting from where they were."""
+"""From vectors to cameras: the one way, for a first run and for every update after it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,92 +6,99 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
-from vericam_assets.clustering.groups import connect, group_means, group_sums, members_of, renumber
-from vericam_assets.clustering.leiden import cluster_vectors
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.discovery.cameras import camera_confidence
+from vericam_assets.clustering.graph import Graph, Labels, Vectors, nearest, unit_rows
+from vericam_assets.clustering.groups import group_means, group_sums, members_of, renumber
+from vericam_assets.clustering.leiden import leiden
+from vericam_assets.core.files import digest
+from vericam_assets.discovery.cameras import camera_confidence, layout_graph
 from vericam_assets.discovery.transform import ADAPTED
-from vericam_assets.discovery.views import JOINED_ABOVE, layouts, link_views, match_views
-from vericam_assets.files import digest
-from vericam_assets.ledger.book import ModelNote, conform
-from vericam_assets.ledger.references import as_frame, choose_references, with_references
-
-# The chance above which two views are joined, if they were one camera and if they were two. Each
-# update is another throw of the dice, so a change needs more than a first decision does.
-_STILL_ONE_ABOVE, _MERGED_ABOVE = 0.5, 0.85
-# Similarities of layouts, chosen on development cameras.
-_FAMILIAR_ABOVE, _GENERAL_RESOLUTION = 0.25, 0.2
+from vericam_assets.discovery.views import cameras_of, layouts, link_views, match_views
+from vericam_assets.ledger.book import Ledger, conform
+from vericam_assets.ledger.thumbnails import choose_keyframes
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
 
 
 @dataclass(frozen=True)
 class Grouping:
-    # The rows that were given, with their new `view`, `reference`, `group` and `confidence`.
-    witnesses: pl.DataFrame
+    # The rows that were given, with their new `view`, `group` and `confidence`.
+    exemplars: pl.DataFrame
     links: pl.DataFrame
-    # The rows whose references stand for a view.
-    shots: list[int]
+    # The rows that stand for a view.
+    keyframes: list[int]
 
 
 def regroup(
-    witnesses: pl.DataFrame,
-    vectors: Vectors,
-    earlier_links: pl.DataFrame,
-    model: ModelNote,
+    ledger: Ledger,
+    exemplars: pl.DataFrame,
     frames: Mapping[str, Frame],
+    device: str,
+    graph: Graph | None = None,
 ) -> Grouping:
-    """`witnesses` have content, reference and `fitted`, and any `view`, `camera` and `pin`."""
-    layout = layouts(vectors, model.layout_dimensions)
-    fresh = pl.col("view").is_null()
-    start = witnesses.select(pl.col("view").fill_null(-1 - pl.int_range(pl.len())))["view"]
-    trust = _trust(layout, witnesses, model)
-    views = cluster_vectors(layout * trust, model.resolution, renumber(start))
-    table = witnesses.with_columns(fresh=fresh, view=views)
+    """`exemplars` are the ledger's, with `fitted`, `camera` and `pin`. New ones lack `view`.
 
-    chosen = choose_references(table, vectors, frames)
-    table = with_references(table, shots := [row for rows in chosen for row in rows], frames)
-    links = link_views(vectors * trust, views, model.resolution)
-    pairs, compared = links["first", "second"].rows(), compared_in(links, table["content"], chosen)
-    counted = dict(earlier_links.drop_nulls("places")["compared", "places"].rows())
-    known = {
-        pair: counted[key] for pair, key in zip(pairs, compared, strict=True) if key in counted
-    }
-    were_one = _were_one(table, links)
-    references = table["reference"].to_list()
-    pictures = [[as_frame(references[row]) for row in rows] for rows in chosen]
+    `graph` is their `layout_graph`, if that is at hand.
+    """
+    model = ledger.model
+    assert model
+    table = exemplars.with_columns(fresh=pl.col("view").is_null())
+    layout = layouts(ledger.vectors, model.layout_dimensions)
+    vectors, grouped = _as_trusted(ledger, table, layout)
+
+    # Views are frames that look alike in place. Known ones start from where they were.
+    start = table.select(pl.col("view").fill_null(-1 - pl.int_range(pl.len())))["view"]
+    initial = None if table["fresh"].all() else renumber(start)
+    graph, place = graph or layout_graph(grouped, device), str(choose_device(device))
+    views = leiden(grouped, graph, model.resolution, initial=initial, device=place)
+    table = table.with_columns(view=views)
+
+    # Each is linked to its nearest others, and the likeliest links are checked by local features.
+    links = link_views(vectors, views, model.resolution)
+    keyframes = choose_keyframes(table, ledger.vectors, frames)
+    compared, were_one = _compared_in(links, table["content"], keyframes), _were_one(table, links)
+    counted = dict(ledger.links.drop_nulls("inliers")["compared", "inliers"].rows())
+    pairs = zip(links["first", "second"].rows(), compared, strict=True)
+    known = {pair: counted[key] for pair, key in pairs if key in counted}
+    pictures = [
+        [Frame.holding(kept) if kept else frames[own] for own, kept in shown.rows()]
+        for shown in (table["content", "thumbnail"][rows] for rows in keyframes)
+    ]
     links = match_views(links, pictures, known, links.filter(were_one)["first", "second"].rows())
 
-    needed = were_one.replace_strict(
-        {True: _STILL_ONE_ABOVE, False: _MERGED_ABOVE}, default=JOINED_ABOVE
-    )
-    joined = links.filter(links["chance"] > needed)
-    groups = connect(views.max() + 1, joined["first"], joined["second"])[views]
-    groups = _obey_pins(groups, table["pin"], vectors)
+    # Linked views are one camera, unless the user has said otherwise.
+    groups = _obey_pins(cameras_of(views, links, were_one), table["pin"], ledger.vectors)
     confidence = camera_confidence(layout, views, groups, model.resolution).round(4)
-    table = table.with_columns(group=groups, confidence=confidence)
-    return Grouping(table, conform("links", links.with_columns(compared=compared)), shots)
+    return Grouping(
+        table.with_columns(group=groups, confidence=confidence),
+        conform("links", links.with_columns(compared=compared)),
+        [row for rows in keyframes for row in rows],
+    )
 
 
-def _trust(layout: Vectors, witnesses: pl.DataFrame, model: ModelNote) -> Vectors:
-    """A factor for each vector, below 1 for a frame unlike any that the model was fitted to.
+def _as_trusted(ledger: Ledger, table: pl.DataFrame, layout: Vectors) -> tuple[Vectors, Vectors]:
+    """The vectors and layouts, shortened for a frame unlike any that the model was fitted to.
 
     A fit to few cameras pushes those apart, and its low resolution suits only them. Cameras that
     come later look more alike, so they need more likeness to be joined, until the next refit.
     """
-    fitted, trust = witnesses["fitted"].to_numpy(), np.ones((len(layout), 1), np.float32)
-    known = fitted & witnesses["view"].is_not_null().to_numpy()
-    if model.description == ADAPTED and model.resolution < _GENERAL_RESOLUTION and known.any():
-        views = group_means(layout[known], renumber(witnesses["view"].filter(known)))
-        strange = ~fitted & (nearest(layout, views, 1)[1][:, 0] < _FAMILIAR_ABOVE)
-        trust[strange] = model.resolution / _GENERAL_RESOLUTION
-    return trust
+    model = ledger.model
+    assert model
+    fitted, trust = table["fitted"].to_numpy(), model.resolution / METHOD.lasting.general_resolution
+    known = fitted & ~table["fresh"].to_numpy()
+    if model.description != ADAPTED or trust >= 1 or fitted.all() or not known.any():
+        return ledger.vectors, layout
+    views = group_means(layout[known], renumber(table["view"].filter(known)))
+    strange = ~fitted & (nearest(layout, views, 1)[1][:, 0] < METHOD.lasting.familiar_above)
+    factors = np.where(strange, trust, 1).astype(np.float32)[:, None]
+    return ledger.vectors * factors, layout * factors
 
 
-def compared_in(
-    links: pl.DataFrame, contents: pl.Series, shots: Sequence[Sequence[int]]
+def _compared_in(
+    links: pl.DataFrame, contents: pl.Series, keyframes: Sequence[Sequence[int]]
 ) -> pl.Series:
     """A name for the frames that each link compares, which outlasts the views' numbers."""
-    names = [digest(sorted(contents[row] for row in rows)) for rows in shots]
+    names = [digest(sorted(contents[row] for row in rows)) for rows in keyframes]
     keys = ["".join(sorted((names[a], names[b]))) for a, b in links["first", "second"].rows()]
     return pl.Series(keys, dtype=pl.String)
 

@@ -5,14 +5,18 @@ from dataclasses import replace
 
 import polars as pl
 
-from vericam_assets.errors import some
+from vericam_assets.core.errors import some
 from vericam_assets.ledger.book import Event, Ledger, conform
 
 _EXAMPLES = 3
 
 
+def pinned_to(pins: Mapping[str, str]) -> pl.Expr:
+    return pl.col("content").replace_strict(pins, default=None, return_dtype=pl.String)
+
+
 def name_groups(ledger: Ledger, grouped: pl.DataFrame, pins: Mapping[str, str]) -> Ledger:
-    """`grouped` has each witness's `content`, `group`, `pin` and `confidence`.
+    """`grouped` has each exemplar's `content`, `group`, `pin` and `confidence`.
 
     A camera's heir is the group that takes most of its images, and a group keeps the ID of the
     camera that leaves it most. `pins` gives images their cameras by content.
@@ -43,7 +47,7 @@ def name_groups(ledger: Ledger, grouped: pl.DataFrame, pins: Mapping[str, str]) 
     after = images.with_columns(
         before="camera",
         camera=pl.coalesce(
-            pl.col("content").replace_strict(pins, default=None, return_dtype=pl.String),
+            pinned_to(pins),
             pl.col("group").replace_strict(names, default=None, return_dtype=pl.String),
             pl.col("camera").replace(retired),
         ),

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from vericam_assets.discovery import transform
-from vericam_assets.ledger.book import BUILT_IN, Ledger
+from vericam_assets.ledger.book import Ledger
+from vericam_assets.nn.model_kinds import BUILT_IN
+from vericam_assets.parameters import METHOD
 
-GROWTH = 1.5
-_FEW = 3
+_LASTING = METHOD.lasting
 
 
 def has_more_images(ledger: Ledger, arrivals: int) -> bool:
@@ -14,7 +14,10 @@ def has_more_images(ledger: Ledger, arrivals: int) -> bool:
     if not (ledger.model and ledger.model.name == BUILT_IN):
         return False
     fitted = ledger.model.images
-    return fitted < transform.SAMPLE and ledger.images.height + arrivals >= GROWTH * fitted
+    return (
+        fitted < METHOD.built_in.sample
+        and ledger.images.height + arrivals >= _LASTING.growth * fitted
+    )
 
 
 def has_more_cameras(ledger: Ledger) -> bool:
@@ -22,7 +25,9 @@ def has_more_cameras(ledger: Ledger) -> bool:
     if not (ledger.model and ledger.model.name == BUILT_IN):
         return False
     fitted = ledger.model.cameras
-    return count_cameras(ledger.images) >= max(GROWTH * fitted, fitted + _FEW)
+    return count_cameras(ledger.images) >= max(
+        _LASTING.growth * fitted, fitted + _LASTING.few_cameras
+    )
 
 
 def count_cameras(images: pl.DataFrame) -> int:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from vericam_assets.errors import VeriCamError, some
-from vericam_assets.files import LEDGER, OWN_FOLDER_MARK, digest, sync
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.core.files import LEDGER, OWN_FOLDER_MARK, digest, sync
+from vericam_assets.core.home import lock_file
+from vericam_assets.core.locks import taking_turns
 from vericam_assets.ledger.folders import REVISIONS
-from vericam_assets.ledger.storage import is_ledger
-from vericam_assets.locks import taking_turns
+from vericam_assets.ledger.ledger_file import is_ledger
 from vericam_assets.outputs import names
 from vericam_assets.outputs.record import Entry, Facts, Record, facts_of, fingerprint, tree_entries
 from vericam_assets.outputs.replaced import REPLACED, keep_copies, worth_keeping
@@ -214,8 +214,7 @@ def claim(
         tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())).close()
     except OSError as error:
         raise VeriCamError(f"Cannot write to {out}: {error.strerror}.") from error
-    (locks := home() / "locks").mkdir(exist_ok=True)
-    with taking_turns(locks / f"{digest(str(folder))}.lock", f"another command on {out}"):
+    with taking_turns(lock_file(digest(str(folder))), f"another command on {out}"):
         output = Output(folder, inputs, adds=adds)
         output.require_free(wanted)
         yield output

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from vericam_assets.files import LEDGER, OWN_FOLDER_MARK
+from vericam_assets.core.files import LEDGER, OWN_FOLDER_MARK
 
 REPORT = "report.html"
 # The split's page, where the report is the gallery.
 SPLIT_PAGE = "split-report.html"
 GALLERY_PAGE, MOST_PAGES = "gallery/page-{}.html", 50
+# Beside a result, and never published: the checks that it fails.
+WARNINGS = ".warnings.txt"
 # The folders of the two studies' tables.
 PLATES, VEHICLES = "plates", "vehicles"
 RESULT, PICTURE, VERDICTS = "result.json", "saliency.png", "verdicts.csv"

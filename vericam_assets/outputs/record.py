@@ -7,7 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from vericam_assets.files import LITTER, OWN_FOLDER_MARK, check_format, file_digest, write_record
+from vericam_assets.core.files import (
+    LITTER,
+    OWN_FOLDER_MARK,
+    check_format,
+    file_digest,
+    write_record,
+)
 
 RECORD = ".vericam-output.json"
 FORMAT = 1

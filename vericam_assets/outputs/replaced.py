@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from vericam_assets.errors import VeriCamError, command
-from vericam_assets.files import LEDGER, OWN_FOLDER_MARK, digest, new_folder, sync
-from vericam_assets.ledger.storage import read_summary
+from vericam_assets.core.errors import VeriCamError, command
+from vericam_assets.core.files import LEDGER, OWN_FOLDER_MARK, digest, new_folder, sync
+from vericam_assets.ledger.ledger_file import read_summary
 from vericam_assets.outputs import names
 from vericam_assets.outputs.record import Entry, Facts, fingerprint
 

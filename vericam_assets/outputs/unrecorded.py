@@ -9,13 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.protocols import SCENARIOS
-from vericam_assets.datasets.tables import defused
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import LEDGER, OWN_FOLDER_MARK
-from vericam_assets.ledger.storage import is_ledger, read_summary
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import LEDGER, OWN_FOLDER_MARK
+from vericam_assets.ledger.ledger_file import is_ledger, read_summary
 from vericam_assets.outputs import names
 from vericam_assets.outputs.record import Entry, Record, fingerprint, tree_entries
+from vericam_assets.sources.protocols import SCENARIOS
+from vericam_assets.sources.tables import defused
 
 # Nothing is known of which of these files belong together.
 UNRECORDED = {"unrecorded": "yes"}

@@ -1,4 +1,4 @@
-"""The Dagster layer. `benchmark.py` and `discovery.py` each read from top to bottom."""
+"""All of Dagster."""
 
 import warnings
 

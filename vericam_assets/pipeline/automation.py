@@ -8,12 +8,11 @@ from typing import Any
 
 import dagster as dg
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.pipeline.instance import retraining_cron
-from vericam_assets.pipeline.orphans import RETRAINING_TAG, end_orphans
-from vericam_assets.pipeline.partitions import WATCHES
-from vericam_assets.pipeline.retraining import is_due, retrain
-from vericam_assets.pipeline.watching import update
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.pipeline.retraining import is_due
+from vericam_assets.pipeline.runtime.instance import retraining_cron
+from vericam_assets.pipeline.runtime.orphans import RETRAINING_TAG, end_orphans
+from vericam_assets.pipeline.scope import Scope
 from vericam_assets.watching.attempts import RETRAINING, UPDATE, Attempts
 from vericam_assets.watching.status import Status, heartbeat, statuses
 from vericam_assets.watching.watches import Watch, watch_keys
@@ -34,9 +33,7 @@ _GRACE_SECONDS = {
 }
 
 
-def _readable_watches(
-    context: dg.SensorEvaluationContext | dg.ScheduleEvaluationContext,
-) -> list[Watch]:
+def _readable_watches(context: Any) -> list[Watch]:
     """One watch that cannot be read does not stop the others."""
     watches = []
     for key in watch_keys():
@@ -81,19 +78,30 @@ def next_launch(status: Status, last: dict | None, now: float) -> dict | None:
     return {"wanted": status.wanted, "tries": tries, "time": now}
 
 
-@dg.sensor(
-    job=update,
-    minimum_interval_seconds=_TICK_SECONDS,
-    default_status=dg.DefaultSensorStatus.RUNNING,
-)
-def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Updates a watch when its files, its model or its settings change, or its last run failed."""
+def sensor_of(scope: Scope) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=scope.name("new_images"),
+        job_name=scope.name("update"),
+        minimum_interval_seconds=_TICK_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys=scope.stores,
+    )
+    def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Updates a watch when its files, model or settings change, or its last run failed."""
+        with scope.entered(context):
+            return _updates_due(scope, context)
+
+    return new_images
+
+
+def _updates_due(scope: Scope, context: dg.SensorEvaluationContext) -> dg.SensorResult:
     heartbeat().touch()
     end_orphans(context.instance)
     watches, earlier = _readable_watches(context), json.loads(context.cursor or "{}")
-    context.instance.add_dynamic_partitions(WATCHES.name or "", [watch.key for watch in watches])
+    context.instance.add_dynamic_partitions(scope.name("watch"), [watch.key for watch in watches])
     # Asked first: a run that ends while the folder is being listed would seem not to have run.
-    idle = [w for w in watches if not _is_busy(context.instance, Attempts(w, UPDATE), update.name)]
+    job = scope.name("update")
+    idle = [w for w in watches if not _is_busy(context.instance, Attempts(w, UPDATE), job)]
     launches = {w.key: earlier[w.key] for w in watches if w.key in earlier}
     requests = []
     for status in statuses(idle, rested=True):
@@ -107,25 +115,30 @@ def new_images(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         if launch := next_launch(status, launches.get(key), time.time()):
             launches[key] = launch
             # No run key: Dagster would drop the retry of a run that failed.
-            requests.append(
-                dg.RunRequest(run_config=_LOGGING, partition_key=key, tags={WATCH_TAG: key})
-            )
-    if requests:
-        return dg.SensorResult(requests, cursor=json.dumps(launches))
-    return dg.SensorResult(skip_reason="Nothing to launch.", cursor=json.dumps(launches))
+            requests.append(dg.RunRequest(None, _LOGGING, {WATCH_TAG: key}, partition_key=key))
+    skipped = None if requests else "Nothing to launch."
+    return dg.SensorResult(requests, skipped, json.dumps(launches))
 
 
-@dg.schedule(
-    job=retrain, cron_schedule=retraining_cron(), default_status=dg.DefaultScheduleStatus.RUNNING
-)
-def changed_labels(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-    """Retrains each watch with --retrain whose labelled data has changed."""
-    idle = [
-        watch
-        for watch in _readable_watches(context)
-        if watch.retrain
-        and not _is_busy(context.instance, Attempts(watch, RETRAINING), retrain.name)
-    ]
+def schedule_of(scope: Scope) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        name=scope.name("changed_labels"),
+        job_name=scope.name("retrain"),
+        cron_schedule=retraining_cron(),
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        required_resource_keys=scope.stores,
+    )
+    def changed_labels(context: dg.ScheduleEvaluationContext) -> Any:
+        """Retrains each watch that asks for it, if its labelled data has changed."""
+        with scope.entered(context):
+            return _retrainings_due(scope, context) or dg.SkipReason("No labelled data is new.")
+
+    return changed_labels
+
+
+def _retrainings_due(scope: Scope, context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest]:
+    job, watches = scope.name("retrain"), [w for w in _readable_watches(context) if w.retrain]
+    idle = [w for w in watches if not _is_busy(context.instance, Attempts(w, RETRAINING), job)]
     requests = []
     for status in statuses(idle, rested=True):
         key, listing = status.watch.key, status.listing
@@ -135,6 +148,6 @@ def changed_labels(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest]
             # The run will fail, and say why where it is seen.
             due = True
         if due:
-            config = {"ops": {"train_and_challenge": {"config": {"watch": key}}}}
+            config = {"ops": {scope.name("train_and_challenge"): {"config": {"watch": key}}}}
             requests.append(dg.RunRequest(key, config | _LOGGING, tags={WATCH_TAG: key}))
-    return requests or dg.SkipReason("No labelled data has changed.")
+    return requests

@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.frame_tables import frames_of
+from vericam_assets.benchmark.breakdown import most_divided, scores_by_time
+from vericam_assets.benchmark.splits import partition_sizes
 from vericam_assets.embedding.checkpoints import Card
-from vericam_assets.evaluation.breakdown import most_divided, scores_by_time
-from vericam_assets.reports import paper
+from vericam_assets.reports import paper_figures
 from vericam_assets.reports.pages import render
-from vericam_assets.splitting.benchmark import partition_sizes
+from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.source import Folder
 
 _WORST = 5
 _PIECES = 3
@@ -66,6 +67,8 @@ class Benchmark:
     # The plate study as HTML, or why it was skipped.
     plates: str | None
     plates_skipped: str | None
+    # Why the dataset is too small for a scenario.
+    left_out: dict[str, str]
 
     def metrics(self) -> pl.DataFrame:
         return pl.concat(
@@ -83,7 +86,7 @@ class Benchmark:
                     {
                         "name": piece[part][0],
                         "size": piece.height,
-                        "frames": frames_of(self.root, piece.head(_THUMBNAILS)),
+                        "frames": frames_of(Folder(self.root), piece.head(_THUMBNAILS)),
                     }
                     for piece in pieces[:_PIECES]
                 ],
@@ -94,5 +97,8 @@ class Benchmark:
 
 def render_benchmark(benchmark: Benchmark) -> str:
     return render(
-        "benchmark.html", run=benchmark, dropped=count_reasons(benchmark.dropped), paper=paper
+        "benchmark.html",
+        run=benchmark,
+        dropped=count_reasons(benchmark.dropped),
+        paper=paper_figures,
     )

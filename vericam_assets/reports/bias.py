@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.tables import write_table
-from vericam_assets.evaluation.bias import SIDES, Bias
+from vericam_assets.benchmark.bias import SIDES, Bias
 from vericam_assets.outputs.names import REPORT
 from vericam_assets.reports import plots
 from vericam_assets.reports.pages import render
+from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.tables import write_table
 
 _FORMAT = 1
 _TABLES = ("bias", "bias-cameras", "bias-skipped")

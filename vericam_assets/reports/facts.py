@@ -4,19 +4,21 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.tables import table_digest
-from vericam_assets.discovery.cameras import Survey
-from vericam_assets.files import digest
+from vericam_assets.core.files import digest
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.outputs.record import describe
+from vericam_assets.sources.tables import table_digest
 
 
-def note_images(survey: Survey, folder: Path) -> None:
-    describe(folder, images=digest(str(survey.root), _of(survey.catalogue["image", "content"])))
+def note_images(discovery: DiscoveryResult, folder: Path) -> None:
+    describe(
+        folder, images=digest(str(discovery.root), _of(discovery.catalogue["image", "content"]))
+    )
 
 
-def note_cameras(survey: Survey, table: pl.DataFrame, folder: Path) -> None:
-    note_images(survey, folder)
-    describe(folder, cameras=digest(survey.model, _of(table["image", "camera"])))
+def note_cameras(discovery: DiscoveryResult, table: pl.DataFrame, folder: Path) -> None:
+    note_images(discovery, folder)
+    describe(folder, cameras=digest(discovery.model, _of(table["image", "camera"])))
 
 
 def note_split(table: pl.DataFrame, folder: Path) -> None:

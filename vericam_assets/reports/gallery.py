@@ -5,17 +5,20 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.frame_tables import frames_of
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.tables import write_table
-from vericam_assets.discovery.cameras import DOUBTFUL_BELOW, Survey
-from vericam_assets.files import write_text
+from vericam_assets.core.files import write_text
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.outputs.names import GALLERY_PAGE, MOST_PAGES, REPORT
+from vericam_assets.parameters import METHOD
 from vericam_assets.reports.facts import note_cameras
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
+from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.source import Source
+from vericam_assets.sources.tables import write_table
 
+_DOUBT = METHOD.joining.doubtful_below
 # Pages of a bounded size keep the gallery quick to open, however many cameras there are.
 CAMERAS_PER_PAGE = 60
 _TYPICAL, _DOUBTFUL = 3, 2
@@ -31,11 +34,13 @@ class _Camera:
     doubtful: list[tuple[Frame, float]]
 
 
-def write_discovery(survey: Survey, folder: Path, history: object = None) -> None:
-    write_table(survey.cameras, folder / "cameras.csv")
-    write_table(skipped := survey.skipped, folder / "skipped.csv")
-    note_cameras(survey, survey.cameras, folder)
-    ranked = survey.images.sort("confidence", "content", "image", descending=[True, False, False])
+def write_discovery(discovery: DiscoveryResult, folder: Path, history: object = None) -> None:
+    write_table(discovery.cameras, folder / "cameras.csv")
+    write_table(skipped := discovery.skipped, folder / "skipped.csv")
+    note_cameras(discovery, discovery.cameras, folder)
+    ranked = discovery.images.sort(
+        "confidence", "content", "image", descending=[True, False, False]
+    )
     names = (
         ranked.group_by("camera")
         .agg(pl.n_unique("content"))
@@ -61,40 +66,46 @@ def write_discovery(survey: Survey, folder: Path, history: object = None) -> Non
     faces = dict(
         zip(
             best["view"],
-            zip(best["camera"], frames_of(survey.root, best), strict=True),
+            zip(best["camera"], frames_of(discovery.source, best), strict=True),
             strict=True,
         )
     )
-    pairs = worth_showing(survey.camera_links(), _PAIRS).select("first", "second", "chance").rows()
-    shown = survey.catalogue.drop_nulls("problem").head(_SKIPPED_SHOWN)
+    pairs = (
+        worth_showing(discovery.camera_links(), "probability", _PAIRS)
+        .select("first", "second", "probability")
+        .rows()
+    )
+    shown = discovery.catalogue.drop_nulls("problem").head(_SKIPPED_SHOWN)
     summary = {
         "cameras": len(names),
-        "doubtful": ranked.filter(pl.col("confidence") < DOUBTFUL_BELOW).height,
-        "pairs": [(faces[first], faces[second], chance) for first, second, chance in pairs],
+        "doubtful": ranked.filter(pl.col("confidence") < _DOUBT).height,
+        "pairs": [
+            (faces[first], faces[second], probability) for first, second, probability in pairs
+        ],
         "skipped": skipped.height,
         "reasons": count_reasons(skipped),
-        "examples": list(zip(shown.to_dicts(), frames_of(survey.root, shown), strict=True)),
+        "examples": list(zip(shown.to_dicts(), frames_of(discovery.source, shown), strict=True)),
     }
     for number, page in enumerate(pages):
-        values = {"survey": survey, "summary": summary, "index": index, "number": number}
-        shown_cameras = [_describe(survey.root, camera) for camera in page]
+        values = {"discovery": discovery, "summary": summary, "index": index, "number": number}
+        shown_cameras = [_describe(discovery.source, camera) for camera in page]
         html = render(
-            "gallery.html", cameras=shown_cameras, history=history, below=DOUBTFUL_BELOW, **values
+            "gallery.html", cameras=shown_cameras, history=history, below=_DOUBT, **values
         )
         write_text(folder / str(index[number]["file"]), html)
 
 
-def _describe(root: Path, images: pl.DataFrame) -> _Camera:
+def _describe(source: Source, images: pl.DataFrame) -> _Camera:
     """`images` are in falling order of confidence."""
     distinct = images.unique("content", keep="first", maintain_order=True)
-    sure = distinct.filter(pl.col("confidence") >= DOUBTFUL_BELOW)
+    sure = distinct.filter(pl.col("confidence") >= _DOUBT)
     # One by day, one at dusk and one by night say more than three alike.
     by_light = sure.head(max(_TYPICAL, sure.height * 3 // 4)).sort("daylight", descending=True)
     steps = {round(i * (by_light.height - 1) / (_TYPICAL - 1)) for i in range(_TYPICAL)}
     typical = by_light[sorted(steps)] if len(sure) else sure
-    doubtful = distinct.filter(pl.col("confidence") < DOUBTFUL_BELOW)
+    doubtful = distinct.filter(pl.col("confidence") < _DOUBT)
     shown = [
-        list(zip(frames_of(root, part), part["confidence"], strict=True))
+        list(zip(frames_of(source, part), part["confidence"], strict=True))
         for part in (typical, doubtful.tail(_DOUBTFUL + _TYPICAL - len(typical)))
     ]
     return _Camera(images["camera"][0], images.height, *shown)

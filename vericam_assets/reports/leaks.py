@@ -6,50 +6,69 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.tables import write_table
-from vericam_assets.discovery.cameras import Survey
-from vericam_assets.files import write_record, write_text
+from vericam_assets.core.files import write_record, write_text
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.outputs.names import REPORT
+from vericam_assets.parameters import METHOD
 from vericam_assets.reports.facts import note_cameras, note_images, note_split
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.tables import write_table
 from vericam_assets.splitting.audit import Audit
-from vericam_assets.splitting.fair import DARK_BELOW, FairSplit
+from vericam_assets.splitting.fair import FairSplit, title
 from vericam_assets.splitting.leakage import Leak
 
 SUMMARY_FORMAT = 1
 _EVIDENCE = 24
+_SIZES = ("images", "cameras", "share")
 
 
 def write_split(
-    survey: Survey, split: FairSplit, folder: Path, history: object = None, page: str = REPORT
-) -> None:
+    discovery: DiscoveryResult,
+    split: FairSplit,
+    folder: Path,
+    history: object = None,
+    page: str = REPORT,
+) -> dict[str, float]:
+    """Returns each partition's size and leak."""
     write_table(split.table, folder / "splits.csv")
     write_table(split.skipped, folder / "skipped.csv")
-    note_cameras(survey, split.table, folder)
+    note_cameras(discovery, split.table, folder)
     note_split(split.table, folder)
-    total, partitions = split.images.height, {}
+    total, partitions = split.images.height, dict[str, dict[str, Any]]()
     classes = split.images["category"].drop_nulls().unique().sort()
     for name, share in split.plan.shares.items():
         part = split.part(name)
-        partitions[split.title(name)] = {
+        partitions[title(name)] = {
             "images": part.height,
             "share": part.height / total,
             "share_asked": share,
             "cameras": part["camera"].n_unique(),
-            "dark_share": (part["daylight"] < DARK_BELOW).mean() or 0.0,
+            "dark_share": (part["daylight"] < METHOD.splitting.dark_below).mean() or 0.0,
             "class_shares": {c: part["category"].eq_missing(c).mean() or 0.0 for c in classes},
         } | (_figures(split.leaks[name]) if name in split.leaks else {})
     write_record(
         folder / "split.json", SUMMARY_FORMAT, {"partitions": partitions, "notes": split.notes}
     )
-    evidence = _evidence(survey, {split.title(name): leak for name, leak in split.leaks.items()})
-    values = {"survey": survey, "split": split, "partitions": partitions, "classes": list(classes)}
+    evidence = _evidence(discovery, {title(name): leak for name, leak in split.leaks.items()})
+    values = {
+        "discovery": discovery,
+        "split": split,
+        "partitions": partitions,
+        "classes": list(classes),
+    }
     write_text(folder / page, render("split.html", evidence=evidence, history=history, **values))
+    sizes = {f"{name}/{k}": part[k] for name, part in partitions.items() for k in _SIZES}
+    return sizes | leak_metrics({title(name): leak for name, leak in split.leaks.items()})
 
 
-def write_audit(survey: Survey, audit: Audit, folder: Path) -> None:
+def leak_metrics(leaks: Mapping[str, Leak]) -> dict[str, float]:
+    estimates = {f"{name}/leak": leak.estimate for name, leak in leaks.items()}
+    return estimates | {f"{name}/leak_upper": leak.upper for name, leak in leaks.items()}
+
+
+def write_audit(discovery: DiscoveryResult, audit: Audit, folder: Path) -> None:
     def figures(name: str) -> dict[str, float]:
         unjudged = {"unjudged_fraction": round(audit.unjudged[name], 4)}
         return _figures(audit.leaks[name]) | unjudged
@@ -63,17 +82,20 @@ def write_audit(survey: Survey, audit: Audit, folder: Path) -> None:
         "train_images": audit.train_images,
         "skipped_images": audit.unread,
         "unplaced_images": len(audit.unplaced),
-        "model": survey.model,
+        "model": discovery.model,
         "notes": audit.notes,
     }
-    note_images(survey, folder)
+    note_images(discovery, folder)
     note_split(audit.given, folder)
     write_record(folder / "audit.json", SUMMARY_FORMAT, summary)
     write_table(audit.skipped, folder / "skipped.csv")
     write_table(
-        _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4)), folder / "evidence.csv"
+        _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4)),
+        folder / "evidence.csv",
     )
-    page = render("audit.html", survey=survey, audit=audit, evidence=_evidence(survey, audit.leaks))
+    page = render(
+        "audit.html", discovery=discovery, audit=audit, evidence=_evidence(discovery, audit.leaks)
+    )
     write_text(folder / REPORT, page)
 
 
@@ -91,23 +113,19 @@ def _all_evidence(leaks: Mapping[str, Leak]) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _evidence(survey: Survey, leaks: Mapping[str, Leak]) -> list[dict[str, Any]]:
+def _evidence(discovery: DiscoveryResult, leaks: Mapping[str, Leak]) -> list[dict[str, Any]]:
     """The pairs that add most to the estimate."""
     if not leaks:
         return []
-    contents = dict(survey.images.select("image", "content").iter_rows())
     weight = pl.col("chance") * pl.col("images").sqrt()
     rows = (
         _all_evidence(leaks)
         .filter(pl.col("chance") > 0)
         .sort(weight, descending=True, maintain_order=True)
     )
-    return [
-        row
-        | {
-            "frames": [
-                Frame(survey.root / row[c], contents[row[c]]) for c in ("image", "train_image")
-            ]
-        }
-        for row in worth_showing(rows, _EVIDENCE).to_dicts()
-    ]
+    shown = worth_showing(rows, "chance", _EVIDENCE).to_dicts()
+    for row in shown:
+        pair = pl.DataFrame({"image": [row["image"], row["train_image"]]})
+        known = pair.join(discovery.catalogue, on="image", maintain_order="left")
+        row["frames"] = frames_of(discovery.source, known)
+    return shown

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from vericam_assets.evaluation.intervals import Estimate
+from vericam_assets.core.intervals import Estimate
 from vericam_assets.reports.pictures import data_uri, thumbnail
 
 _ENVIRONMENT = jinja2.Environment(
@@ -17,7 +17,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 
 
-def _chance(value: float) -> str:
+def _probability(value: float) -> str:
     return "under 1%" if value < 0.01 else "over 99%" if value > 0.99 else f"{value:.0%}"
 
 
@@ -29,7 +29,7 @@ _ENVIRONMENT.filters.update(
     count="{:,.0f}".format,
     score="{:.2f}".format,
     percent="{:.0%}".format,
-    chance=_chance,
+    probability=_probability,
     interval=Estimate.interval,
     verdict=Estimate.verdict,
     png=_png,

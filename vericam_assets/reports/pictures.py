@@ -6,18 +6,18 @@ import io
 import numpy as np
 import polars as pl
 
-from vericam_assets.datasets.frames import Frame, FrameChangedError
-from vericam_assets.datasets.home_cache import array_cache
-from vericam_assets.datasets.images import decode
-from vericam_assets.files import digest
+from vericam_assets.core.files import digest
+from vericam_assets.core.home_cache import array_cache
+from vericam_assets.sources.frames import Frame, FrameChangedError
+from vericam_assets.sources.images import decode
 
 _THUMBNAIL = (200, 124)
 _QUALITY = 72
 
 
-def worth_showing(pairs: pl.DataFrame, limit: int) -> pl.DataFrame:
-    """The first pairs with any `chance` of being one camera, and at least a few to judge by."""
-    return pairs.filter((pl.col("chance") >= 0.01) | (pl.int_range(pl.len()) < 3)).head(limit)
+def worth_showing(pairs: pl.DataFrame, probability: str, limit: int) -> pl.DataFrame:
+    """The first pairs that may be one camera, and at least a few to judge by."""
+    return pairs.filter((pl.col(probability) >= 0.01) | (pl.int_range(pl.len()) < 3)).head(limit)
 
 
 def data_uri(data: bytes, kind: str) -> str:
@@ -35,8 +35,6 @@ def thumbnail(frame: Frame) -> str:
         # Old frames are often deleted as new ones come. The page shows the file's name instead.
         return "data:,"
     image.thumbnail(_THUMBNAIL)
-    # A fresh header: the original's comment could hold anything, and has no place in a report.
-    image.info.clear()
     image.save(buffer := io.BytesIO(), "JPEG", quality=_QUALITY)
     cache.put(space, frame.content, np.frombuffer(buffer.getvalue(), np.uint8))
     return data_uri(buffer.getvalue(), "jpeg")

@@ -9,17 +9,17 @@ from typing import Any
 import polars as pl
 from PIL import Image
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.images import Pixels
-from vericam_assets.datasets.tables import write_table
-from vericam_assets.evaluation.intervals import Estimate
-from vericam_assets.evaluation.plates import SUBSETS
-from vericam_assets.ocr import splits
-from vericam_assets.ocr.checkpoints import ReaderCard
+from vericam_assets.core.intervals import Estimate
 from vericam_assets.outputs.names import PLATES, REPORT
-from vericam_assets.reports import paper
+from vericam_assets.plates import splits
+from vericam_assets.plates.checkpoints import ReaderCard
+from vericam_assets.plates.scores import SUBSETS
+from vericam_assets.reports import paper_figures
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import data_uri
+from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.images import Pixels
+from vericam_assets.sources.tables import write_table
 
 # The study's part of a page. Its dot keeps it out of `--out`.
 SECTION = ".section.html"
@@ -108,7 +108,7 @@ def write_study(study: PlateStudy, folder: Path) -> None:
     section = render(
         "plate_section.html",
         study=study,
-        paper=paper,
+        paper=paper_figures,
         scenarios=study.having("scenario", splits.SCENARIOS),
         starts=study.having("start", splits.STARTS),
         subsets=study.having("subset", SUBSETS),

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import count_reasons
-from vericam_assets.datasets.tables import write_table
-from vericam_assets.evaluation.intervals import Estimate
-from vericam_assets.evaluation.vehicles import curve
+from vericam_assets.core.intervals import Estimate
 from vericam_assets.outputs.names import REPORT, VEHICLES
 from vericam_assets.reports import plots
 from vericam_assets.reports.comparison import figure_of
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import data_uri
+from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.tables import write_table
 from vericam_assets.vehicles.alignment import Alignment
 from vericam_assets.vehicles.checkpoints import VerifierCard, load_verifier
 from vericam_assets.vehicles.comparing import compare_photos
-from vericam_assets.vehicles.methods import DEFAULT
+from vericam_assets.vehicles.lineup import DEFAULT
 from vericam_assets.vehicles.photos import Photo
+from vericam_assets.vehicles.scores import curve
 from vericam_assets.vehicles.trials import COMPOSITED, trial_photos
 from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, SAME
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from vericam_assets.datasets.inspection import MISSING, UNLISTED
-from vericam_assets.datasets.kinds import ARCHIVE, CLIP
-from vericam_assets.datasets.partitions import FOLD, UNUSED
-from vericam_assets.discovery.cameras import Survey
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.discovery.collection import BLANK
-from vericam_assets.errors import VeriCamError, some
+from vericam_assets.sources.file_kinds import ARCHIVE, CLIP
+from vericam_assets.sources.partition_names import FOLD, UNUSED
+from vericam_assets.sources.source import MISSING, UNLISTED
 from vericam_assets.splitting.leakage import Leak, estimate_leak
 
 UNPLACED = "in no partition"
@@ -66,22 +66,26 @@ class Audit:
         return notes
 
 
-def audit_split(survey: Survey, given: pl.DataFrame, *, from_folders: bool = False) -> Audit:
+def audit_split(
+    discovery: DiscoveryResult, given: pl.DataFrame, *, from_folders: bool = False
+) -> Audit:
     """A table says what is held out. With folders, any image in no partition may be, too."""
     files = (
         given.join(
-            survey.catalogue.select("image", "problem"), on="image", how="full", coalesce=True
+            discovery.catalogue.select("image", "problem"), on="image", how="full", coalesce=True
         )
         .with_columns(
             reason=pl.when(_SPLIT == UNUSED)
             .then(_SPLIT)
-            .when(~pl.col("image").is_in(survey.catalogue["image"].implode()))
+            .when(~pl.col("image").is_in(discovery.catalogue["image"].implode()))
             .then(pl.lit(MISSING))
             .otherwise(pl.coalesce("problem", pl.when(_SPLIT.is_null()).then(pl.lit(UNPLACED))))
         )
         .sort("image")
     )
-    usable = files.select("image", "split").join(survey.images, on="image").sort("content", "image")
+    usable = (
+        files.select("image", "split").join(discovery.images, on="image").sort("content", "image")
+    )
     skipped = files.drop_nulls("reason")
     # A blank frame cannot leak.
     doubtful = skipped.filter(~_REASON.is_in([BLANK, UNUSED]))
@@ -91,21 +95,25 @@ def audit_split(survey: Survey, given: pl.DataFrame, *, from_folders: bool = Fal
     for name, is_train in _sides(usable).items():
         train, held = usable.filter(is_train), usable.filter(split=name)
         if train.is_empty():
-            raise VeriCamError(f"No train image in {survey.root} is readable and shows a scene.")
-        leak = worst = estimate_leak(survey, train, held, ours=False)
+            raise VeriCamError(f"No train image in {discovery.root} is readable and shows a scene.")
+        leak = worst = estimate_leak(discovery, train, held, ours=False)
         if usable["split"].has_nulls():
             worst = estimate_leak(
-                survey, usable.filter(is_train | _SPLIT.is_null()), held, ours=False
+                discovery, usable.filter(is_train | _SPLIT.is_null()), held, ours=False
             )
         hidden = _hidden(held, doubtful.filter(split=name), doubtful.filter(is_train), strays)
         unjudged[name] = min(1 - leak.estimate, max(worst.estimate - leak.estimate, 0) + hidden)
         leaks[name] = replace(leak, upper=min(1.0, max(leak.upper, worst.upper) + hidden))
         trained[name] = train.height
     if not leaks:
-        raise VeriCamError(f"No test or val image in {survey.root} is readable and shows a scene.")
+        raise VeriCamError(
+            f"No test or val image in {discovery.root} is readable and shows a scene."
+        )
     for name in {*doubtful["split"].drop_nulls()} - {"train", *leaks}:
         if name != "val":
-            raise VeriCamError(f"No {name} image in {survey.root} is readable and shows a scene.")
+            raise VeriCamError(
+                f"No {name} image in {discovery.root} is readable and shows a scene."
+            )
     if next(iter(leaks)).startswith(FOLD):
         leaks = dict(sorted(leaks.items(), key=lambda e: -e[1].estimate - unjudged[e[0]]))
     return Audit(

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.scan import scan_folder
-from vericam_assets.errors import VeriCamError, some
-from vericam_assets.files import write_text
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.core.files import write_text
+from vericam_assets.sources.scan import scan_folder
 from vericam_assets.splitting.fair import SplitPlan
 from vericam_assets.splitting.imagefolder import write_imagefolder
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.partitions import class_folders
-from vericam_assets.errors import some
-from vericam_assets.files import OWN_FOLDER_MARK, digest
+from vericam_assets.core.errors import some
+from vericam_assets.core.files import OWN_FOLDER_MARK, digest
+from vericam_assets.sources.partition_names import class_folders
 
 log = logging.getLogger(__name__)
 

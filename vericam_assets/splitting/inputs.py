@@ -5,17 +5,17 @@ from pathlib import Path
 
 import polars as pl
 
-from vericam_assets.datasets.catalogue import read_label_file
-from vericam_assets.datasets.labels import Label
-from vericam_assets.datasets.partitions import (
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.sources.catalogue import read_label_file
+from vericam_assets.sources.labels import Label
+from vericam_assets.sources.partition_names import (
     FOLD,
     UNUSED,
     class_folders,
     partition_folders,
     read_split_table,
 )
-from vericam_assets.datasets.scan import ImageIndex, Scan, scan_folder, scan_images
-from vericam_assets.errors import VeriCamError, some
+from vericam_assets.sources.scan import ImageIndex, Scan, scan_folder, scan_images
 
 MAX_CLASSES = 200
 FOLDER = "folder"

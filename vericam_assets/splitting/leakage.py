@@ -9,17 +9,11 @@ from scipy.special import expit
 
 from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
-from vericam_assets.discovery.cameras import Survey, fragment_size
+from vericam_assets.discovery.cameras import DiscoveryResult, fragment_size
 from vericam_assets.discovery.views import similarity_unit
+from vericam_assets.parameters import METHOD
 
-# Two views that the second stage joined into one camera.
-_JOINED_CHANCE = 0.9
-# The share of held-out images that leak in the splits on which the chances were measured.
-_BASE_RATE = 0.45
-# What is allowed for errors that leave no trace, even in a collection without fragments.
-_UNSEEN_FLOOR = 0.03
-# `split` keeps about half of the pieces that it cannot join with their camera, by faint likeness.
-_STILL_PARTED = 0.5
+_LEAK = METHOD.leak
 # The pictures that show a leak are chosen from this many on each side.
 _CANDIDATES = 256
 
@@ -36,8 +30,10 @@ class Leak:
     evidence: pl.DataFrame
 
 
-def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ours: bool) -> Leak:
-    """`train` and `held` are rows of `survey.images`. A `label` column holds known cameras.
+def estimate_leak(
+    discovery: DiscoveryResult, train: pl.DataFrame, held: pl.DataFrame, *, ours: bool
+) -> Leak:
+    """`train` and `held` are rows of `discovery.images`. A `label` column holds known cameras.
 
     Discovery cannot see that a camera turned to another street. Such turns leave small groups
     behind, and their share predicts the leak that goes unseen. A split that is `ours` has some of
@@ -45,29 +41,30 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     figure counts it.
     """
     pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
-    vectors, at, train_at = survey.layouts, held["row"].to_numpy(), train["row"].to_numpy()
+    vectors, at, train_at = discovery.layouts, held["row"].to_numpy(), train["row"].to_numpy()
     means = group_means(vectors, pieces, at)
     members, train_members = members_of(pieces), members_of(train_pieces)
     partner, similarity = (
         best[:, 0] for best in nearest(means, group_means(vectors, train_pieces, train_at), 1)
     )
-    chance = _chance_by_looks(similarity, survey.resolution)
+    slope, intercept = _LEAK.log_odds
+    probability = expit(slope * likeness(similarity, discovery.resolution) + intercept)
 
     # Local features may know better than the nearest look-alike.
     piece_of = dict(zip(held["view"], pieces.tolist(), strict=True))
     train_piece_of = dict(zip(train["view"], train_pieces.tolist(), strict=True))
-    for view, other, linked in _view_links(survey, set(piece_of), set(train_piece_of)):
-        if linked > chance[piece := piece_of[view]]:
-            chance[piece], partner[piece] = linked, train_piece_of[other]
+    for view, other, linked in _view_links(discovery, set(piece_of), set(train_piece_of)):
+        if linked > probability[piece := piece_of[view]]:
+            probability[piece], partner[piece] = linked, train_piece_of[other]
 
-    chance = _given_the_rest(chance, np.bincount(pieces))
+    probability = _given_the_rest(probability, np.bincount(pieces))
     sure = held["content"].is_in(train["content"].implode()).to_numpy()
     if ours:
         # A lasting split can have one camera on both sides, after a merge.
         sure = sure | held["camera"].is_in(train["camera"].implode()).to_numpy()
-    per_image = np.where(sure, 1, chance[pieces])
-    unseen = np.full(held.height, _fragment_share(survey))
-    floor = np.full(held.height, _UNSEEN_FLOOR)
+    per_image = np.where(sure, 1, probability[pieces])
+    unseen = np.full(held.height, _fragment_share(discovery))
+    floor = np.full(held.height, _LEAK.unseen_floor)
     if "label" in held.columns and train["label"].null_count() < train.height:
         # A labelled image can leak only to train images that have no label, or whose labels the
         # pictures contradict. The more labels they contradict, the less the others are trusted.
@@ -93,12 +90,12 @@ def estimate_leak(survey: Survey, train: pl.DataFrame, held: pl.DataFrame, *, ou
     evidence = pl.DataFrame(rows, ["image", "train_image", "images", "chance"], orient="row")
     evidence = evidence.sort("chance", "images", "image", descending=[True, True, False])
 
-    probable, possible, cautious = (
+    probable, possible, bounded = (
         1 - (1 - per_image) * (1 - share).clip(0)
-        for share in (_STILL_PARTED * unseen, unseen, unseen + floor)
+        for share in (_LEAK.still_parted * unseen, unseen, unseen + floor)
     )
     # Pieces leak or not as wholes, so a split with few of them is known less well.
-    expected, sizes = np.bincount(pieces, cautious), np.bincount(pieces)
+    expected, sizes = np.bincount(pieces, bounded), np.bincount(pieces)
     doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
     upper = min(1.0, float(possible.mean() + floor.mean() + 2 * doubt))
     return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
@@ -114,38 +111,42 @@ def label_homes(images: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _chance_by_looks(similarity: NDArray, resolution: float) -> NDArray:
-    """How often a piece's best match was its own camera, on training and validation cameras."""
-    scale = similarity_unit(resolution, usual=resolution)
-    chance: NDArray = expit(6 * (similarity - resolution) / scale - 2)
-    return chance
+def likeness(similarity: NDArray, resolution: float) -> NDArray:
+    """How far a piece's best match is above the resolution, on a scale that suits any model."""
+    return (similarity - resolution) / similarity_unit(resolution, usual=resolution)
 
 
-def _view_links(survey: Survey, held: set[int], train: set[int]) -> list[tuple[int, int, float]]:
-    """(held view, train view, chance), from shared places and from belonging to one camera."""
-    matched = survey.links.filter(pl.col("places") > 0).select("first", "second", "chance").rows()
-    links = [*matched, *((b, a, chance) for a, b, chance in matched)]
-    for views in survey.found.group_by("camera").agg(pl.col("view").unique().sort())["view"]:
+def _view_links(
+    discovery: DiscoveryResult, held: set[int], train: set[int]
+) -> list[tuple[int, int, float]]:
+    """(held view, train view, probability), from inliers and from belonging to one camera."""
+    matched = (
+        discovery.links.filter(pl.col("inliers") > 0)
+        .select("first", "second", "probability")
+        .rows()
+    )
+    links = [*matched, *((b, a, probability) for a, b, probability in matched)]
+    for views in discovery.found.group_by("camera").agg(pl.col("view").unique().sort())["view"]:
         trained = [view for view in views if view in train][:2]
-        links += [(a, b, _JOINED_CHANCE) for a in views for b in trained if a != b]
+        links += [(a, b, _LEAK.joined) for a in views for b in trained if a != b]
     return sorted(link for link in links if link[0] in held and link[1] in train)
 
 
-def _given_the_rest(chance: NDArray, sizes: NDArray) -> NDArray:
+def _given_the_rest(probability: NDArray, sizes: NDArray) -> NDArray:
     """Weigh each piece's evidence by how much the whole split leaks.
 
     A faint likeness is probably chance in a careful split and probably a leak in a random one. The
     split's rate is found by expectation maximisation (Saerens, Latinne and Decaestecker, 2002).
     """
-    evidence = np.clip(chance, 0.005, 0.9999)
-    ratio = evidence / (1 - evidence) * (1 - _BASE_RATE) / _BASE_RATE
-    rate = _BASE_RATE
+    evidence = np.clip(probability, 0.005, 0.9999)
+    ratio = evidence / (1 - evidence) * (1 - _LEAK.base_rate) / _LEAK.base_rate
+    rate = _LEAK.base_rate
     for _ in range(50):
         posterior: NDArray = rate * ratio / (rate * ratio + 1 - rate)
         rate = (len(sizes) * np.average(posterior, weights=sizes) + 1) / (len(sizes) + 2)
     return posterior
 
 
-def _fragment_share(survey: Survey) -> float:
-    sizes = survey.found["camera"].value_counts()["count"].to_numpy()
-    return float((sizes <= fragment_size(survey.found["camera"])).mean())
+def _fragment_share(discovery: DiscoveryResult) -> float:
+    sizes = discovery.found["camera"].value_counts()["count"].to_numpy()
+    return float((sizes <= fragment_size(discovery.found["camera"])).mean())

@@ -11,17 +11,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from vericam_assets.clustering.graph import Labels
+from vericam_assets.parameters import METHOD
 
-# A share within this of the one asked for counts as met.
-TOLERANCE = 0.03
+_SPLIT = METHOD.splitting
 FREE = -1
-# Costs are in units of the whole collection leaking. Within the slack, a share is cheap to miss.
-_SHARE_SLACK, _SHARE_COST, _STEEP_COST = 0.02, 2.0, 1000.0
-_TRAIT_SLACK, _TRAIT_COST = 0.03, 2.0
-_MISSED_COST, _EMPTY_COST = 5.0, 1000.0
-_HOTTEST, _COLDEST = 3.0, 1e-3
-_STEPS_PER_GROUP, _MIN_STEPS, _MAX_STEPS = 1000, 5_000, 2_000_000
-_FEWEST_PER_GROUP = 100
 
 
 class Crossings:
@@ -74,8 +67,8 @@ def place_groups(
 ) -> Labels:
     """The partition of each group.
 
-    `traits` counts each group's images with each trait, and `links` is the chance that two groups
-    are one camera. `stakes[p, q]` is the cost of an image in p whose camera is also in q.
+    `traits` counts each group's images with each trait, and `links` is the probability that
+    two groups are one camera. `stakes[p, q]` is the cost of an image in p with its camera in q.
     `fixed` has the partition of each group that must stay, and FREE for the others.
     """
     fixed = np.full(len(sizes), FREE) if fixed is None else fixed
@@ -95,23 +88,23 @@ def place_groups(
 
     def penalty(part: int, load: NDArray) -> float:
         if (share := load[0]) < 0.5 / total:
-            return _EMPTY_COST
+            return _SPLIT.empty_cost
         miss = abs(share - shares[part])
-        skew = np.maximum(np.abs(load[1:]) / share - _TRAIT_SLACK, 0)
+        skew = np.maximum(np.abs(load[1:]) / share - _SPLIT.trait_slack, 0)
         steep = (
-            _STEEP_COST * max(miss - _SHARE_SLACK, 0) * (0.01 + miss)
-            + (miss > TOLERANCE) * _MISSED_COST
+            _SPLIT.steep_cost * max(miss - _SPLIT.share_slack, 0) * (0.01 + miss)
+            + (miss > _SPLIT.tolerance) * _SPLIT.missed_cost
         )
-        return float(_SHARE_COST * miss**2 + steep + _TRAIT_COST * (skew @ skew))
+        return float(_SPLIT.share_cost * miss**2 + steep + _SPLIT.trait_cost * (skew @ skew))
 
     penalties = [penalty(part, load) for part, load in enumerate(held)]
     cost = least = 0.0
     # The groups that have moved since the best placing so far.
     changed: set[int] = set()
-    steps = int(np.clip(_STEPS_PER_GROUP * count, _MIN_STEPS, _MAX_STEPS))
-    steps = max(steps, _FEWEST_PER_GROUP * count)
+    usual, fewest = _SPLIT.steps_per_group
+    steps = max(int(np.clip(usual * count, *_SPLIT.steps)), fewest * count)
     # One group moves little of a large collection, so the temperatures scale with it.
-    allowances = rng.exponential(np.geomspace(_HOTTEST, _COLDEST, steps) / len(sizes))
+    allowances = rng.exponential(np.geomspace(*_SPLIT.temperatures, steps) / len(sizes))
     # A step swaps a group with its partner or, without one, moves it to its target.
     draws = rng.integers([count, 2 * count, len(shares)], size=(steps, 3))
     for step in range(steps):

@@ -1,34 +1,25 @@
-"""The registered model, which MLflow stores as this source file and not as a pickle."""
+"""A registered model, which MLflow stores as this source file and not as a pickle.
 
-from dataclasses import asdict
-from pathlib import Path
+A process may have imported a later VeriCam than the copy that travels with the model. So this file
+uses nothing but `vericam_assets.serving`, which does not move.
+"""
+
 from typing import Any
 
-import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding.checkpoints import load_checkpoint
-from vericam_assets.embedding.devices import choose_device
-from vericam_assets.embedding.inference import Feeder
-from vericam_assets.files import content_digest, read_bytes
+from vericam_assets.serving import load
 
 
-class CameraEmbedder(PythonModel):
-    """`predict` maps image paths, in a list or a one-column data frame, to one unit vector each."""
-
+class VeriCamModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        embedder, card = load_checkpoint(Path(context.artifacts["checkpoint"]))
-        self.thresholds = asdict(card.preset.thresholds)
-        self.layout_dimensions = card.preset.layout_dimensions
-        self._feeder = Feeder(embedder.to(choose_device("auto")))
+        self._predict, attributes = load(context.artifacts["checkpoint"])
+        vars(self).update(attributes)
 
-    def predict(
-        self, context: PythonModelContext, model_input: list[str], params: Any = None
-    ) -> np.ndarray:
-        paths = [Path(path) for path in model_input]
-        return self._feeder.embed([Frame(path, content_digest(read_bytes(path))) for path in paths])
+    # With a type hint on its input, MLflow would refuse all other types.
+    def predict(self, context, model_input, params=None) -> Any:  # type: ignore[no-untyped-def]  # noqa: ANN001
+        return self._predict(model_input)
 
 
-set_model(CameraEmbedder())
+set_model(VeriCamModel())

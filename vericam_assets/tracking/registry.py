@@ -1,9 +1,9 @@
 """The model registry: one version for each distinct model, the first of them the champion."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
@@ -11,108 +11,128 @@ import mlflow
 import polars as pl
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.models.model import ModelInfo
 
-from vericam_assets.embedding.checkpoints import read_card
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import digest, file_digest, read_cached, write_cached
-from vericam_assets.home import home
-from vericam_assets.ledger.models import Named
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import digest, file_digest, read_cached, write_cached
+from vericam_assets.core.home import home
+from vericam_assets.nn.checkpoints import CHECKPOINT, Named, read_metadata
+from vericam_assets.nn.entrants import Entrant
+from vericam_assets.nn.model_kinds import EMBEDDER, READER, VERIFIER, is_model_uri
 from vericam_assets.tracking.store import Store
-from vericam_assets.tracking.versions import CHAMPION, EMBEDDER, Version, find_version
+from vericam_assets.tracking.versions import CHAMPION, Version, find_version, list_versions
 
-_CHECKPOINT, _SEEN = "checkpoint.safetensors", "seen.parquet"
-_REQUIREMENTS = ("mlflow", "numpy", "pi-heif", "pillow", "safetensors", "timm", "torch", "tqdm")
-
-
-@dataclass(frozen=True)
-class Packaging:
-    name: str
-    # The file beside this one that loads the model.
-    source: str
-    description: str
-    more_requirements: tuple[str, ...] = ()
-
-
-CAMERA_PACKAGING = Packaging("embedder", "packaged_model.py", "Embeds images by camera.")
+_SEEN = "seen.parquet"
+_REQUIREMENTS = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pi-heif",
+    "pillow",
+    "safetensors",
+    "timm",
+    "torch",
+    "tqdm",
+)
+# Each kind's name in its run, its description, and what else it needs.
+_PACKAGING = {
+    EMBEDDER: ("embedder", "Embeds images by camera.", ()),
+    READER: ("reader", "Reads licence plates.", ()),
+    VERIFIER: (
+        "verifier",
+        "Verifies look-alike vehicles.",
+        ("matplotlib", "opencv-python-headless", "scipy"),
+    ),
+}
 
 
 def register(
     store: Store,
     name: str,
-    packaging: Packaging,
     checkpoint: Path,
     seen: pl.DataFrame,
     data_version: str,
     run_id: str,
-    describe: Callable[[], Mapping[str, str]],
-) -> int:
-    """Register a model under the run that made it. Returns its version number.
+    describe: Callable[[], Mapping[str, object]],
+) -> Version:
+    """Register a model under the run that made it, and under a name from `own_name`.
 
-    `name` comes from `own_name`. `seen` says which images it learnt from. `describe`
-    works out its tags, if it is new.
+    `seen` says which images it learnt from. `describe` works out its tags, if it is new.
     """
+    kind = read_metadata(checkpoint).get("kind", EMBEDDER)
     same = f"name = '{name}' and tags.data_version = '{data_version}'"
     with store.client(reading=True) as client:
         is_new = not client.search_model_versions(same)
     # That takes a while, so it is done without the store's lock.
-    tags = describe() if is_new else {}
+    tags = {**describe(), "kind": kind, "data_version": data_version} if is_new else {}
     with store.client() as client:
         if not client.get_registered_model(name).description:
-            client.update_registered_model(name, packaging.description)
+            client.update_registered_model(name, _PACKAGING[kind][1])
         if earlier := client.search_model_versions(same):
-            version = int(earlier[0].version)
+            number = int(earlier[0].version)
         else:
-            uri, model_id = _package(client, packaging, checkpoint, seen, run_id)
-            labels = {**tags, "data_version": data_version}
-            created = client.create_model_version(name, uri, run_id, labels, model_id=model_id)
-            version = int(created.version)
-        if version == 1 and CHAMPION not in client.get_registered_model(name).aliases:
-            client.set_registered_model_alias(name, CHAMPION, str(version))
-    return version
+            labels = {key: str(value) for key, value in tags.items()}
+            model = _package(client, kind, checkpoint, seen, run_id)
+            made = client.create_model_version(
+                name, model.model_uri, run_id, labels, model_id=model.model_id
+            )
+            # Without this, MLflow's UI calls the logged model not registered.
+            link = json.dumps([{"name": name, "version": (number := int(made.version))}])
+            client.set_logged_model_tags(model.model_id, {"mlflow.modelVersions": link})
+        if number == 1 and CHAMPION not in client.get_registered_model(name).aliases:
+            client.set_registered_model_alias(name, CHAMPION, str(number))
+    return find_version(store, f"models:/{name}/{number}")
 
 
 def _package(
-    client: MlflowClient, packaging: Packaging, checkpoint: Path, seen: pl.DataFrame, run_id: str
-) -> tuple[str, str]:
-    experiment = client.get_run(run_id).info.experiment_id
+    client: MlflowClient, kind: str, checkpoint: Path, seen: pl.DataFrame, run_id: str
+) -> ModelInfo:
+    experiment, (name, _, more) = client.get_run(run_id).info.experiment_id, _PACKAGING[kind]
     with mlflow.start_run(run_id, experiment), tempfile.TemporaryDirectory() as scratch:
         seen.write_parquet(table := Path(scratch, _SEEN))
         # The package travels with the model, so that it loads where VeriCam is not installed.
-        info = mlflow.pyfunc.log_model(
-            name=packaging.name,
-            python_model=str(Path(__file__).with_name(packaging.source)),
+        return mlflow.pyfunc.log_model(
+            name=name,
+            python_model=str(Path(__file__).with_name("packaged_model.py")),
             artifacts={"checkpoint": str(checkpoint), "seen": str(table)},
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[
                 f"{package}=={installed_version(package).partition('+')[0]}"
-                for package in _REQUIREMENTS + packaging.more_requirements
+                for package in _REQUIREMENTS + more
             ],
         )
-    return info.model_uri, info.model_id
 
 
-def is_model_uri(model: str) -> bool:
-    return model.startswith("models:/")
-
-
-def resolve_model(model: str) -> Named:
+def resolve(model: str, kind: str) -> Named:
     """What a path or a registry URI names at this moment. None of a model's code is fetched."""
     if is_model_uri(model):
         version = find_version(store := Store.current(), model)
-        version.require(EMBEDDER)
-        named = Named(version.uri, checkpoint_of(store, version))
-    else:
-        named = Named(Path(model).name, Path(model).expanduser())
-    read_card(named.checkpoint)
-    return named
+        if version.kind != kind:
+            raise VeriCamError(f"{version.uri} is a {version.kind}, not a {kind}.")
+        return Named(version.uri, _download(store, version, CHECKPOINT))
+    read_metadata(path := Path(model).expanduser(), kind)
+    return Named(path.name, path)
 
 
-def checkpoint_of(store: Store, version: Version) -> Path:
-    return _download(store, version, _CHECKPOINT)
+def obvious_champion(kind: str, *, whole: bool = False) -> str | None:
+    """A whole training comes before a shortened one, real data before generated, and pretrained
+    before from scratch. With `whole`, a shortened one does not count at all.
+    """
+    ranks = {
+        version.name: [version.tags.get(tag, "") for tag in ("shortened", "generated", "start")]
+        for version in list_versions(Store.current())
+        if version.kind == kind and CHAMPION in version.aliases
+        if not (whole and version.tags["shortened"] == "true")
+    }
+    uris = [f"models:/{name}@{CHAMPION}" for name in ranks if ranks[name] == min(ranks.values())]
+    if len(uris) > 1:
+        raise VeriCamError(f"Choose a {kind} with --model: {' or '.join(uris)}.")
+    return uris[0] if uris else None
 
 
-def images_seen_by(store: Store, version: Version) -> pl.DataFrame:
-    return pl.read_parquet(_download(store, version, _SEEN), glob=False)
+def entrant(store: Store, version: Version) -> Entrant:
+    seen = pl.read_parquet(_download(store, version, _SEEN), glob=False)
+    return Entrant(version.number, _download(store, version, CHECKPOINT), seen, version.tags)
 
 
 def _download(store: Store, version: Version, name: str) -> Path:

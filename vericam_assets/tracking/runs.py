@@ -11,7 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
-from vericam_assets.files import digest
+from vericam_assets.core.files import digest
 from vericam_assets.tracking.store import Store
 
 

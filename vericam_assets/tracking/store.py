@@ -13,23 +13,12 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import NullPool, create_engine, make_url
 from sqlalchemy.exc import DBAPIError
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import replacing
-from vericam_assets.home import LOOPBACK, home, mlflow_port
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import replacing
+from vericam_assets.core.home import LOOPBACK, environment, home, mlflow_port
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
-_POOL_VARIABLE = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
 _CONNECT_SECONDS = 15
-
-
-@contextmanager
-def _setting(variable: str, value: str) -> Iterator[None]:
-    before, os.environ[variable] = os.environ.get(variable), value
-    try:
-        yield
-    finally:
-        del os.environ[variable]
-        os.environ.update({} if before is None else {variable: before})
 
 
 @dataclass(frozen=True)
@@ -95,7 +84,10 @@ class Store:
         name = make_url(self.uri).database if self.uri.startswith("sqlite") else None
         if name and not Path(name).exists():
             # A pool would hold the file open, and Windows does not rename an open file.
-            with replacing(Path(name), durable=True) as draft, _setting(_POOL_VARIABLE, "NullPool"):
+            with (
+                replacing(Path(name), durable=True) as draft,
+                environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"),
+            ):
                 uri = f"sqlite:///{draft.as_posix()}"
                 mlflow.MlflowClient(uri, uri).search_experiments(max_results=1)
 

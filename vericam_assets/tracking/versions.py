@@ -10,15 +10,14 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
-from vericam_assets.errors import VeriCamError, some
-from vericam_assets.files import digest
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.core.files import digest
+from vericam_assets.core.home import home
+from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-# Values of the `kind` tag. A model of cameras has none.
-READER, VERIFIER, EMBEDDER = "plate reader", "vehicle verifier", "model of cameras"
-# The tag that says how a version's last contest ended.
+# The tag that says how a version's last evaluation against a champion ended.
 VERDICT = "contest.verdict"
 # A registered model's tag: the champions before the present one, as a JSON list.
 _FORMER = "former_champions"
@@ -42,10 +41,6 @@ class Version:
     @property
     def kind(self) -> str:
         return self.tags.get("kind", EMBEDDER)
-
-    def require(self, kind: str) -> None:
-        if self.kind != kind:
-            raise VeriCamError(f"{self.uri} is a {self.kind}, not a {kind}.")
 
     @property
     def uri(self) -> str:
@@ -132,17 +127,6 @@ def _set_champion(
     client.set_registered_model_alias(model.name, CHAMPION, str(number))
     if int(model.aliases.get(CHALLENGER, 0)) == number:
         client.delete_registered_model_alias(model.name, CHALLENGER)
-
-
-def mark_challenger(store: Store, version: Version) -> None:
-    with store.client() as client:
-        client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
-
-
-def set_tags(store: Store, version: Version, tags: Mapping[str, str]) -> None:
-    with store.client() as client:
-        for key, value in tags.items():
-            client.set_model_version_tag(version.name, str(version.number), key, value)
 
 
 def own_name(store: Store, name: str, dataset: Path) -> str:

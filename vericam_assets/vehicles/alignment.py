@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import Pixels
-from vericam_assets.files import content_digest
-from vericam_assets.vehicles.plates import find_plate
+from vericam_assets.core.files import content_digest
+from vericam_assets.sources.images import Pixels
+from vericam_assets.vehicles.plate_finder import find_plate
 
 # The frame's scale, against the closer photo's working size.
 FRAME_SCALE = 0.8

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vericam_assets.vehicles.alignment import Alignment, align
 from vericam_assets.vehicles.checkpoints import VerifierCard
-from vericam_assets.vehicles.frames import Frames
+from vericam_assets.vehicles.common_frame import Frames
 from vericam_assets.vehicles.networks.base import Verifier
 from vericam_assets.vehicles.photos import Photo
 from vericam_assets.vehicles.verdicts import CANNOT_ALIGN, DIFFERENT, judge, regions_in

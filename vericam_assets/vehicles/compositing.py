@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import Pixels
+from vericam_assets.sources.images import Pixels
 from vericam_assets.vehicles.alignment import Alignment, project
 from vericam_assets.vehicles.marks import Random, draw_scrap, draw_shape
-from vericam_assets.vehicles.plates import find_plate
+from vericam_assets.vehicles.plate_finder import find_plate
 
 # A mark's longer side, as a share of its photo's width.
 SMALLEST, LARGEST = 0.03, 0.12

@@ -11,12 +11,18 @@ import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from vericam_assets.datasets.demo import is_generated
-from vericam_assets.embedding.devices import choose_device
-from vericam_assets.files import digest
-from vericam_assets.vehicles import methods
-from vericam_assets.vehicles.checkpoints import VerifierCard, create_verifier, save_verifier
-from vericam_assets.vehicles.frames import Frames
+from vericam_assets.core.files import digest
+from vericam_assets.nn.devices import choose_device
+from vericam_assets.nn.entrants import Entrant, Verdict
+from vericam_assets.synthetic import is_generated
+from vericam_assets.vehicles import lineup
+from vericam_assets.vehicles.checkpoints import (
+    VerifierCard,
+    create_verifier,
+    load_verifier,
+    save_verifier,
+)
+from vericam_assets.vehicles.common_frame import Frames
 from vericam_assets.vehicles.networks.base import Verifier
 from vericam_assets.vehicles.pairs import examples_of
 from vericam_assets.vehicles.sampling import Sampler, Vehicles
@@ -32,7 +38,7 @@ VALIDATION_CASES = 240
 class Fit:
     root: Path
     aligned: pl.DataFrame
-    method: str = methods.DEFAULT
+    method: str = lineup.DEFAULT
     seed: int = 0
     max_steps: int | None = None
     # For a learned baseline, in place of steps.
@@ -40,8 +46,8 @@ class Fit:
 
     @property
     def planned_steps(self) -> int:
-        briefly = self.method == methods.DEFAULT and is_generated(self.root)
-        return methods.GENERATED_STEPS if briefly else methods.STEPS.get(self.method, 0)
+        briefly = self.method == lineup.DEFAULT and is_generated(self.root)
+        return lineup.GENERATED_STEPS if briefly else lineup.STEPS.get(self.method, 0)
 
     @property
     def steps(self) -> int:
@@ -61,7 +67,7 @@ class Fit:
         # Which pairs go together matters, and not what their vehicle is called.
         group = pl.col("content_a").first().over("vehicle")
         data = digest(known.with_columns(vehicle=group).drop("a", "b").rows())
-        settings = {"method": self.method, "seed": self.seed, "batch": methods.BATCH}
+        settings = {"method": self.method, "seed": self.seed, "batch": lineup.BATCH}
         return settings | {"steps": self.steps, "seconds": self.seconds, "training_data": data}
 
     def run(self, target: Path, work: Path, device: str) -> dict[str, float]:
@@ -71,18 +77,19 @@ class Fit:
         network = create_verifier(self.method, download=True).to(choose_device(device)).eval()
         state_file = work / f"{digest(self.recipe)}.safetensors"
         seconds, curves = 0.0, dict[str, list[float]]()
-        if self.method != methods.PIXEL:
+        if self.method != lineup.PIXEL:
             log.info("Training %s on %s vehicles.", self.method, f"{len(train):,}")
-            if self.method in methods.PAPER and network.device.type == "cpu" and not self.max_steps:
+            if self.method in lineup.PAPER and network.device.type == "cpu" and not self.max_steps:
                 log.warning("Without a GPU this takes hours. `--max-steps` shortens it.")
             sampler = Sampler(train, whole=network.whole, seed=self.seed)
             seconds, curves = train_verifier(
                 network,
                 sampler,
                 state_file,
-                batch=methods.BATCH,
+                batch=lineup.BATCH,
                 steps=self.steps,
                 seconds=self.seconds,
+                seed=self.seed,
             )
         raw, different = validate(network, val)
         spread = raw.std() + 1e-9
@@ -101,6 +108,23 @@ class Fit:
         state_file.unlink(missing_ok=True)
         figures = {"steps": card.steps, "seconds": card.seconds, "train_vehicles": len(train)}
         return figures | {"val_accuracy": accuracy(card, raw, different)}
+
+    def compare(self, challenger: Entrant, champion: Entrant) -> Verdict:
+        """On the validation vehicles, less any that the champion trained on."""
+        if (shortened := challenger.tags["shortened"]) != champion.tags["shortened"]:
+            return Verdict(shortened == "false", "a whole training goes before a shortened one")
+        known = pl.col("content_a", "content_b").is_in(champion.seen["content"].implode())
+        unseen = ~pl.any_horizontal(known).any().over("vehicle")
+        fair = self.aligned.filter(unseen, pl.col("reason").is_null(), different=False, split="val")
+        if fair.is_empty():
+            return Verdict(
+                False, f"version {champion.version} trained on all its validation vehicles"
+            )
+        vehicles = examples_of(self.root, fair, "val")
+        entrants = (load_verifier(each.checkpoint) for each in (challenger, champion))
+        own, theirs = (accuracy(card, *validate(network, vehicles)) for network, card in entrants)
+        reason = f"accuracy {own:.1f} against {theirs:.1f} for version {champion.version}"
+        return Verdict(own > theirs, reason)
 
 
 def validate(network: Verifier, vehicles: Vehicles) -> tuple[NDArray, NDArray]:

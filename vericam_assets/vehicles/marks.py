@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.demo.lettering import TYPEFACES, typeface
-from vericam_assets.datasets.demo.plates import set_line
+from vericam_assets.synthetic.lettering import TYPEFACES, typeface
+from vericam_assets.synthetic.plates import set_line
 
 SIDE, _TEXTS = 64, 200
 Random = np.random.Generator

@@ -10,12 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from vericam_assets.datasets.inspection import inspect_files
-from vericam_assets.datasets.pairs import name_vehicles, read_pairs, split_vehicles
-from vericam_assets.errors import VeriCamError
-from vericam_assets.parallel import in_order
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.parallel import in_order
+from vericam_assets.sources.inspection import inspect_files
+from vericam_assets.sources.source import Folder
 from vericam_assets.vehicles.alignment import Alignment, align
 from vericam_assets.vehicles.compositing import Canvas
+from vericam_assets.vehicles.pair_tables import name_vehicles, read_pairs, split_vehicles
 from vericam_assets.vehicles.photos import Photo
 from vericam_assets.vehicles.sampling import Example, Vehicles
 
@@ -33,7 +34,9 @@ def catalogue_pairs(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The usable pairs with their `vehicle` and `split`, and the others with a `reason`."""
     pairs = read_pairs(table)
-    files = inspect_files(table.parent, sorted({*pairs["a"], *pairs["b"]}), memo_folder / "pairs")
+    files = inspect_files(
+        Folder(table.parent), sorted({*pairs["a"], *pairs["b"]}), memo_folder / "pairs"
+    )
     for side in "ab":
         names = {"image": side, "content": f"content_{side}", "problem": f"problem_{side}"}
         pairs = pairs.join(files.select(*names).rename(names), on=side, maintain_order="left")

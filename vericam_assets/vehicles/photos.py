@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vericam_assets.datasets.images import MAX_PIXELS, Pixels, UnreadableImageError, decode
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import read_bytes
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import read_bytes
+from vericam_assets.sources.images import MAX_PIXELS, Pixels, UnreadableImageError, decode
 
 # The side of a square of the same area. Lengths in pixels elsewhere are at this size.
 WORKING_SIDE = 464
@@ -22,9 +22,9 @@ class Photo:
     size: tuple[int, int]
 
     @classmethod
-    def load(cls, path: Path) -> "Photo":
+    def load(cls, path: Path, data: bytes | None = None) -> "Photo":
         try:
-            image = decode(read_bytes(path), MAX_PIXELS)
+            image = decode(data or read_bytes(path), MAX_PIXELS)
         except UnreadableImageError as error:
             raise VeriCamError(f"Cannot read {path}: {error}.") from error
         if max(image.size) > _LONGEST_ASPECT * min(image.size):

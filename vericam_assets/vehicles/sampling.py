@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import Pixels
+from vericam_assets.sources.images import Pixels
 from vericam_assets.vehicles.alignment import project
+from vericam_assets.vehicles.common_frame import Frames, greyed
 from vericam_assets.vehicles.compositing import LARGEST, Canvas, Composite
-from vericam_assets.vehicles.frames import Frames, greyed
 from vericam_assets.vehicles.marks import Random
 
 # The side of a crop at the frame's own scale, and of a whole overlap.

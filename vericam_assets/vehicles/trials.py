@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vericam_assets.datasets.images import Pixels
+from vericam_assets.sources.images import Pixels
 from vericam_assets.vehicles.alignment import Alignment, align
 from vericam_assets.vehicles.compositing import Canvas, Composite
 from vericam_assets.vehicles.marks import Random
@@ -24,7 +24,7 @@ from vericam_assets.vehicles.pairs import (
     load_photos,
 )
 from vericam_assets.vehicles.photos import Photo
-from vericam_assets.vehicles.plates import clone_plate, find_plate
+from vericam_assets.vehicles.plate_finder import clone_plate, find_plate
 
 COMPOSITED, LISTED = "composited", "listed"
 STRANGERS, CLONED, SWAPPED, REPAINTED = "other vehicle", "cloned plate", "same street", "repainted"

@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vericam_assets.embedding import devices
+from vericam_assets.nn import devices
 from vericam_assets.vehicles.checkpoints import VerifierCard
-from vericam_assets.vehicles.frames import Frames
+from vericam_assets.vehicles.common_frame import Frames
 from vericam_assets.vehicles.networks.base import Verifier
 from vericam_assets.vehicles.sampling import WHOLE
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import read_record, write_record
-from vericam_assets.locks import is_held, taking_turns
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import read_record, write_record
+from vericam_assets.core.locks import is_held, taking_turns
 from vericam_assets.watching.watches import FORMAT, Watch
 
 UPDATE, RETRAINING = "update", "retraining"

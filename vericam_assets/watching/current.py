@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import OWN_FOLDER_MARK, read_record, replacing, write_record
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import OWN_FOLDER_MARK, read_record, replacing, write_record
 from vericam_assets.ledger.folders import CURRENT, REVISIONS
 from vericam_assets.outputs import names
 from vericam_assets.outputs.record import ABOUT
@@ -66,7 +66,7 @@ def prepare(watch: Watch) -> Path:
     return revisions
 
 
-def replace_current(watch: Watch, write: Callable[[Path], Published]) -> Published:
+def replace_current(watch: Watch, record: Published, write: Callable[[Path], object]) -> None:
     """Call with the watch's lock held. The results before stay, for whoever is reading them."""
     current, revisions = Path(watch.out, CURRENT), prepare(watch)
     if current.exists() and not current.is_symlink():
@@ -81,14 +81,14 @@ def replace_current(watch: Watch, write: Callable[[Path], Published]) -> Publish
     (folder := revisions / uuid.uuid4().hex).mkdir()
     try:
         (folder / OWN_FOLDER_MARK).touch()
-        write_record(folder / _RECORD, FORMAT, asdict(record := write(folder)))
+        write(folder)
+        write_record(folder / _RECORD, FORMAT, asdict(record))
         with replacing(current) as link:
             link.symlink_to(folder.relative_to(watch.out), target_is_directory=True)
     finally:
         if current.resolve().name != folder.name:
             shutil.rmtree(folder, ignore_errors=True)
     _hand_over(before, folder)
-    return record
 
 
 def _users_files(revision: Path) -> list[Path]:
@@ -96,7 +96,7 @@ def _users_files(revision: Path) -> list[Path]:
     ours = {*names.WATCH, "gallery", _RECORD}
     paths = (*revision.glob("*"), *revision.glob("gallery/*"))
     # These are our mark, our notes, and the drafts of an update that was killed.
-    hidden = (OWN_FOLDER_MARK, ABOUT, ".*.tmp")
+    hidden = (OWN_FOLDER_MARK, ABOUT, names.WARNINGS, ".*.tmp")
     return [
         path
         for path in paths

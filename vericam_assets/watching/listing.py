@@ -15,9 +15,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from vericam_assets.datasets.scan import scan_images, stamp_of
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import read_record, write_record
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import read_record, write_record
+from vericam_assets.sources.scan import scan_images, stamp_of
 from vericam_assets.watching.watches import FORMAT, Watch
 
 _RECORD = "listing.json"

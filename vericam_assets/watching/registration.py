@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vericam_assets.errors import VeriCamError, command
-from vericam_assets.files import LEDGER, absolute, existing_folder
-from vericam_assets.ledger.book import BUILT_IN, Ledger, SplitSettings
+from vericam_assets.core.errors import VeriCamError, command
+from vericam_assets.core.files import LEDGER, absolute, existing_folder
+from vericam_assets.core.locks import taking_turns
+from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.folders import CURRENT, read_earlier
-from vericam_assets.ledger.splits import inherit_settings
-from vericam_assets.ledger.storage import read_summary, save_ledger
-from vericam_assets.locks import taking_turns
+from vericam_assets.ledger.lasting_split import inherit_settings
+from vericam_assets.ledger.ledger_file import read_summary, save_ledger
+from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
 from vericam_assets.watching.current import prepare, published
 from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
 
@@ -39,15 +40,13 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
 
 
 def _usable_model(model: str | None) -> str | None:
-    if model in (None, "", BUILT_IN):
-        return None
-    # These load torch, which a watch with the built-in model does not need yet.
-    from vericam_assets.discovery.transform import trained_model
-    from vericam_assets.tracking.registry import is_model_uri, resolve_model
+    if model := lasting_model(model):
+        # These load torch, which a watch with the built-in model does not need yet.
+        from vericam_assets.discovery.transform import trained_model
+        from vericam_assets.tracking.registry import resolve
 
-    assert model
-    trained_model(resolve_model(model).checkpoint)
-    return model if is_model_uri(model) else absolute(model)
+        trained_model(resolve(model, EMBEDDER).checkpoint)
+    return model
 
 
 def _inherited(watch: Watch, extend: str | None) -> Ledger | None:

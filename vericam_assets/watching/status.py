@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vericam_assets.datasets.scan import stamp_of
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import LEDGER, digest
-from vericam_assets.ledger.checks import LEAK
-from vericam_assets.ledger.storage import read_summary
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import LEDGER, digest
+from vericam_assets.ledger.drift_and_leaks import LEAK
+from vericam_assets.ledger.ledger_file import read_summary
+from vericam_assets.nn.model_kinds import is_model_uri
+from vericam_assets.sources.scan import stamp_of
 from vericam_assets.watching.attempts import RETRAINING, UPDATE, Attempts
 from vericam_assets.watching.current import Published, published
 from vericam_assets.watching.listing import Listing, look
@@ -56,7 +57,7 @@ def model_stamp(watch: Watch) -> tuple[str | None, str]:
     """The model to use now, with an alias looked up, and a text that changes when it does."""
     if not watch.model:
         return None, ""
-    if not watch.model.startswith("models:/"):
+    if not is_model_uri(watch.model):
         return watch.model, stamp_of(os.stat(watch.model))
     # MLflow takes seconds to import.
     from vericam_assets.tracking.store import Store

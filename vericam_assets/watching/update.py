@@ -12,18 +12,19 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.datasets.frames import FrameChangedError
+from vericam_assets.core.errors import VeriCamError, command
+from vericam_assets.core.files import LEDGER
+from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import catalogue_of, require_scenes
-from vericam_assets.errors import VeriCamError, command
-from vericam_assets.files import LEDGER
-from vericam_assets.home import file_memos
 from vericam_assets.ledger.book import Ledger, SplitSettings, now
-from vericam_assets.ledger.checks import run_checks
+from vericam_assets.ledger.drift_and_leaks import run_checks
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import CURRENT, read_earlier
-from vericam_assets.ledger.storage import load_ledger, save_ledger
-from vericam_assets.reports.results import write_results
-from vericam_assets.tracking.registry import resolve_model
+from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
+from vericam_assets.nn.model_kinds import EMBEDDER
+from vericam_assets.reports.lasting import write_results
+from vericam_assets.sources.source import Folder
+from vericam_assets.tracking.registry import resolve
 from vericam_assets.tracking.runs import RunLink, log_progress
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.attempts import UPDATE, Attempts
@@ -34,8 +35,6 @@ from vericam_assets.watching.watches import Watch
 
 log = logging.getLogger(__name__)
 
-# Files that vanish during an update start it again, with what is cached so far.
-_TRIES = 3
 _NO_INPUTS = {"recipe": "", "model_stamp": "", "fingerprint": "", "listed": 0.0}
 
 
@@ -52,13 +51,7 @@ def update_watch(
 ) -> Outcome | None:
     """None while the folder has had no image. With `wait`, fresh files get time to settle."""
     with Attempts(Watch.load(key), UPDATE).attempt():
-        watch = Watch.load(key)
-        for _ in range(_TRIES - 1):
-            try:
-                return _update(watch, device, refit, wait)
-            except FrameChangedError as error:
-                log.info("%s", error)
-        return _update(watch, device, refit, wait)
+        return _update(Watch.load(key), device, refit, wait)
 
 
 def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | None:
@@ -68,11 +61,10 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
     listing, catalogue = seen
     # An alias is looked up once, so the whole update has one model however the alias moves.
     model, stamp = model_stamp(watch)
-    named = resolve_model(model) if model else None
+    named = resolve(model, EMBEDDER) if model else None
     split = SplitSettings(watch.ratios, watch.folds, watch.seed)
-    ledger = extend(
-        earlier, watch.root, catalogue, named, device, split=split, mend=watch.mend, refit=refit
-    )
+    given = earlier, Folder(watch.root), catalogue, named, device
+    ledger = extend(*given, split=split, mend=watch.mend, refit=refit)
     if ledger is not earlier:
         save_ledger(ledger, watch.folder / LEDGER)
     inputs = {
@@ -103,7 +95,7 @@ def correct_watch(watch: Watch, correction: Callable[[Ledger], Ledger]) -> Ledge
 
 def _load(watch: Watch) -> Ledger:
     file, shown = watch.folder / LEDGER, published(watch)
-    ledger = load_ledger(file) if file.exists() else Ledger(watch.root)
+    ledger = load_ledger(file) if file.exists() else Ledger(Folder(watch.root))
     if shown and shown.watch == watch.key and shown.revision > ledger.revision:
         # The home was restored from a backup. Going on from there would give out IDs again.
         log.warning("The results in %s are ahead of the home, so they are taken up.", watch.out)
@@ -123,7 +115,7 @@ def _catalogue(watch: Watch, earlier: Ledger, wait: bool) -> tuple[Listing, pl.D
     touched = list(set(earlier.files["image"]).intersection(unsettled))
     if not (settled or touched):
         return None
-    catalogue = catalogue_of(watch.root, sorted(settled + touched), file_memos())
+    catalogue = catalogue_of(Folder(watch.root), sorted(settled + touched), file_memos())
     halfway = pl.col("image").is_in(touched) & pl.col("content").is_null()
     return listing, require_scenes(watch.root, catalogue.filter(~halfway))
 
@@ -146,11 +138,8 @@ def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
         restate(watch, record)
         return record
 
-    def write(folder: Path) -> Published:
-        write_results(ledger, folder, out)
-        return record
-
-    return replace_current(watch, write)
+    replace_current(watch, record, lambda folder: write_results(ledger, folder, out))
+    return record
 
 
 def _track(watch: Watch, ledger: Ledger, shown: Published) -> RunLink:

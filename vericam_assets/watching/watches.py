@@ -4,9 +4,9 @@ import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from vericam_assets.errors import VeriCamError, some
-from vericam_assets.files import absolute, digest, read_record, slug, write_record
-from vericam_assets.home import home
+from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.core.files import absolute, digest, read_record, slug, write_record
+from vericam_assets.core.home import home
 
 FORMAT = 1
 # In ARI points.

@@ -6,23 +6,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.vectors import LARGEST, camera_sizes, hard_embeddings
 from vericam_assets import VeriCamError, cluster
-from vericam_assets.clustering import approximate, gpu, graph, leiden, rivals
+from vericam_assets.clustering import approximate, gpu, graph, leiden, runners_up
 from vericam_assets.clustering.confidence import confidence
 from vericam_assets.clustering.crowds import join_crowds
 from vericam_assets.clustering.graph import affinity_graph, nearest, unit_rows
 from vericam_assets.clustering.groups import group_means
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.demo.embeddings import LARGEST, camera_sizes, hard_embeddings
+from vericam_assets.parameters import METHOD
 from vericam_assets_tests.support import cameras_in_space
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(graph, "EXACT_UP_TO", 500)
-    monkeypatch.setattr(rivals, "ALL_PAIRS_UP_TO", 0)
-    monkeypatch.setattr(approximate, "_CELL", 64)
-    monkeypatch.setattr(approximate, "_COMPARED", 256)
+    monkeypatch.setitem(vars(METHOD.search), "exact_up_to", 500)
+    monkeypatch.setitem(vars(METHOD.search), "all_pairs_up_to", 0)
+    monkeypatch.setitem(vars(METHOD.search), "cell", 64)
+    monkeypatch.setitem(vars(METHOD.search), "compared", 256)
 
 
 @pytest.fixture
@@ -97,7 +98,7 @@ def test_the_graph_of_groups_is_sparse(monkeypatch):
     )
     cluster(cameras_in_space([3] * 700, noise=1, dimensions=16)[0], 0.4)
     assert len(edges) > 1
-    assert max(edges) <= rivals.GROUP_NEIGHBOURS
+    assert max(edges) <= METHOD.search.group_neighbours
 
 
 @given(
@@ -122,8 +123,10 @@ def test_rivals_match_the_dense_matrix(monkeypatch, resolution):
     )
     plain[members > 0] = -np.inf
     for limit in (10**8, 0):
-        monkeypatch.setattr(rivals, "ALL_PAIRS_UP_TO", limit)
-        found = rivals.find_rivals(vectors, labels, group_means(vectors, labels), None, resolution)
+        monkeypatch.setitem(vars(METHOD.search), "all_pairs_up_to", limit)
+        found = runners_up.find_runners_up(
+            vectors, labels, group_means(vectors, labels), None, resolution
+        )
         assert found.score == pytest.approx(plain.max(axis=1), abs=1e-4)
         assert np.array_equal(found.group, plain.argmax(axis=1))
 
@@ -158,7 +161,7 @@ def test_many_rows_are_searched_on_the_gpu_if_there_is_one(as_if_large, monkeypa
 
 def test_on_macos_faiss_runs_in_a_process_of_its_own(monkeypatch):
     vectors, _ = cameras_in_space([50] * 30, noise=0.5)
-    monkeypatch.setattr(graph, "EXACT_UP_TO", 500)
+    monkeypatch.setitem(vars(METHOD.search), "exact_up_to", 500)
     here = graph.neighbours_of(vectors, 5, seed=3)
     monkeypatch.setattr(graph, "sys", SimpleNamespace(platform="darwin", executable=sys.executable))
     monkeypatch.setitem(sys.modules, approximate.__name__, None)

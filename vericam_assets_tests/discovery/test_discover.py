@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
 from sklearn.metrics import adjusted_rand_score
@@ -10,6 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 import vericam_assets
 from vericam_assets import VeriCamError, discover
 from vericam_assets.discovery import transform
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.parameters import METHOD
 from vericam_assets_tests.support import cameras_in_space, draw_streets, picture, snapshot
 
 
@@ -31,12 +34,12 @@ def test_a_small_collection_gets_its_true_cameras(tmp_path, sizes):
 
 @pytest.mark.parametrize("sample", [4096, 90], ids=["whole", "sampled"])
 def test_a_large_collection_adapts_the_model(tmp_path, monkeypatch, sample):
-    monkeypatch.setattr(transform, "SAMPLE", sample)
+    monkeypatch.setitem(vars(METHOD.built_in), "sample", sample)
     truth = draw_streets(tmp_path, [4] * 28, times=("morning", "night", "evening", "night"))
-    survey = discover(tmp_path)
-    assert "adapted" in survey.model
-    assert survey.vectors.shape == (112, 1024)
-    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) > 0.9
+    discovery = discover(tmp_path)
+    assert "adapted" in discovery.model
+    assert discovery.vectors.shape == (112, 1024)
+    assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) > 0.9
 
 
 def with_logo_and_bars(frame):
@@ -65,16 +68,16 @@ def test_bars_and_a_logo_on_some_cameras_do_not_make_them_one(tmp_path):
     for name, camera in truth.items():
         if camera % 3 == 0:
             with_logo_and_bars(Image.open(tmp_path / name)).save(tmp_path / name, quality=70)
-    survey = discover(tmp_path)
-    assert "adapted" in survey.model
-    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) > 0.85
+    discovery = discover(tmp_path)
+    assert "adapted" in discovery.model
+    assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) > 0.85
 
 
 def test_adapting_keeps_a_camera_with_most_frames_whole(tmp_path):
     truth = draw_streets(tmp_path, [60] + [2] * 11 + [1] * 3)
-    survey = discover(tmp_path)
-    assert "adapted" in survey.model
-    assert agreement(truth, dict(survey.cameras["image", "camera"].rows())) == 1
+    discovery = discover(tmp_path)
+    assert "adapted" in discovery.model
+    assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) == 1
 
 
 def test_the_scene_above_a_passing_bus_is_no_overlay(tmp_path):
@@ -136,12 +139,12 @@ def test_input_as_it_really_comes(tmp_path, cameras):
     (root / "._a.jpg").write_bytes(b"resource fork")
     (root / "Thumbs.db").write_bytes(b"thumbnails")
     before = snapshot(root)
-    survey = discover(root, out=tmp_path / "out")
-    found = dict(survey.cameras["image", "camera"].rows())
+    discovery = discover(root, out=tmp_path / "out")
+    found = dict(discovery.cameras["image", "camera"].rows())
     assert {found[image] for image in [*twins, "copy.jpg"]} == {found[name]}
     # Among a dozen generated streets, two can be too alike to tell apart.
     assert 0.9 * cameras <= len(set(found.values())) <= cameras
-    assert dict(survey.skipped.rows()) == {
+    assert dict(discovery.skipped.rows()) == {
         "black.jpg": "blank frame or flat card",
         "cut.jpg": "truncated or damaged",
         "empty.jpg": "empty file",
@@ -181,3 +184,36 @@ def test_cluster_labels_each_row_whatever_its_length():
 def test_cluster_names_bad_input(arguments, cause):
     with pytest.raises(VeriCamError, match=cause):
         vericam_assets.cluster(*arguments)
+
+
+def test_a_repeated_call_fits_and_embeds_nothing(streets, monkeypatch):
+    first = vericam_assets.split(streets)
+    for owner, name in (
+        (transform, "fit_built_in"),
+        (transform, "embeddings"),
+        (BatchEmbedder, "features"),
+    ):
+        monkeypatch.setattr(owner, name, lambda *_: pytest.fail("worked again"))
+    assert vericam_assets.split(streets).table.equals(first.table)
+    assert not vericam_assets.split(streets, seed=1).table.equals(first.table)
+    assert discover(streets).cameras["camera"].equals(first.table["camera"])
+    monkeypatch.setitem(vars(METHOD.joining), "joined_above", 0.71)
+    with pytest.raises(pytest.fail.Exception, match="worked again"):
+        discover(streets)
+
+
+def test_labels_stand_and_the_rest_is_discovered(tmp_path):
+    truth = draw_streets(images := tmp_path / "images", [4] * 8)
+    of = {camera: [name for name in truth if truth[name] == camera] for camera in range(8)}
+    # One camera that turned, one that only looks like two, and a label that clashes with our IDs.
+    given = {of[0][0]: "007", of[1][0]: "007", of[3][0]: "cam-0001", "gone.png": "x"}
+    given |= {image: "ab"[index % 2] for index, image in enumerate(of[2])}
+    rows = [f"{image},{camera}" for image, camera in given.items()]
+    (labels := tmp_path / "given.csv").write_text("\n".join(["image,camera", *rows]))
+    split = vericam_assets.split(images, labels=labels)
+    cameras = [set(split.table.filter(pl.col("image").is_in(of[c]))["camera"]) for c in of]
+    assert cameras[:4] == [{"007"}, {"007"}, {"a", "b"}, {"cam-0001"}]
+    assert len(set().union(*cameras)) == 8
+    assert split.table.select("camera", "split").n_unique() == 8
+    assert split.skipped.rows() == [("gone.png", "missing file")]
+    assert "gone.png" in split.notes[0]

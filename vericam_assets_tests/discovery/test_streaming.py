@@ -6,14 +6,15 @@ import pytest
 
 from vericam_assets import discover
 from vericam_assets.clustering.graph import affinity_graph
-from vericam_assets.datasets import scratch
-from vericam_assets.datasets.frame_tables import frames_of
-from vericam_assets.discovery import matching, tables
+from vericam_assets.core import scratch
+from vericam_assets.discovery import matching, vector_files
 from vericam_assets.discovery.collection import read_collection
-from vericam_assets.discovery.reframing import find_features, shared_places
+from vericam_assets.discovery.reframing import find_features, inliers_between
 from vericam_assets.discovery.views import layouts
 from vericam_assets.reports import gallery
-from vericam_assets_tests.support import cameras_in_space, draw_streets, made_up_survey
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.source import Folder
+from vericam_assets_tests.support import cameras_in_space, draw_streets, made_up_result
 
 
 def test_embeddings_pass_through_parquet_without_being_held(tmp_path, monkeypatch):
@@ -23,9 +24,10 @@ def test_embeddings_pass_through_parquet_without_being_held(tmp_path, monkeypatc
     rows = (np.arange(s, min(s + 8, count), dtype=np.float32) for s in range(0, count, 8))
     tracemalloc.start()
     assert (
-        tables.write_embeddings(path, names, (np.repeat(r[:, None], 128, 1) for r in rows)) == 128
+        vector_files.write_embeddings(path, names, (np.repeat(r[:, None], 128, 1) for r in rows))
+        == 128
     )
-    vectors = tables.read_embeddings(path)
+    vectors = vector_files.read_embeddings(path)
     unit = layouts(vectors, 64)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -40,9 +42,9 @@ def test_embeddings_pass_through_parquet_without_being_held(tmp_path, monkeypatc
 @pytest.mark.parametrize("sizes", [[1], [9, 4]])
 def test_a_graph_comes_back_as_it_was(tmp_path, sizes):
     graph = affinity_graph(cameras_in_space(sizes, noise=0.5)[0], 3)
-    tables.write_graph(tmp_path / "graph.parquet", graph)
+    vector_files.write_graph(tmp_path / "graph.parquet", graph)
     np.testing.assert_equal(
-        vars(tables.read_graph(tmp_path / "graph.parquet", sum(sizes))), vars(graph)
+        vars(vector_files.read_graph(tmp_path / "graph.parquet", sum(sizes))), vars(graph)
     )
 
 
@@ -61,20 +63,24 @@ def test_each_views_features_are_found_once(tmp_path, monkeypatch):
     truth = draw_streets(
         root := tmp_path / "images", [4, 2], edit=lambda f: f.crop((z := next(zooms), z, *f.size))
     )
-    frames = {frame.path.name: frame for frame in frames_of(root, read_collection(root, tmp_path))}
-    shots = [[frames[name] for name in list(truth)[start : start + 2]] for start in (0, 2, 4)]
+    frames = {
+        frame.path.name: frame
+        for frame in frames_of(Folder(root), read_collection(Folder(root), tmp_path))
+    }
+    keyframes = [[frames[name] for name in list(truth)[start : start + 2]] for start in (0, 2, 4)]
     pairs, found = [(0, 1), (0, 2), (1, 2)], []
     plain = [
-        shared_places(*([find_features(f) for f in shots[view]] for view in pair)) for pair in pairs
+        inliers_between(*([find_features(f) for f in keyframes[view]] for view in pair))
+        for pair in pairs
     ]
     monkeypatch.setattr(matching, "find_features", lambda f: found.append(f) or find_features(f))
-    assert matching.count_places(pairs, shots) == plain
+    assert matching.count_inliers(pairs, keyframes) == plain
     assert (len(found), plain[0] > 20) == (6, True)
 
 
 def test_the_gallery_stops_at_the_largest_cameras_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(gallery, "MOST_PAGES", 2)
-    gallery.write_discovery(made_up_survey([1] * 100 + [2] * 100, tmp_path), tmp_path)
+    gallery.write_discovery(made_up_result([1] * 100 + [2] * 100, tmp_path), tmp_path)
     pages = [path.read_text() for path in sorted(tmp_path.rglob("*.html"))]
     assert [page.count('class="camera"') for page in pages] == [60, 60]
     assert "the largest 120; cameras.csv has all 200" in pages[0]

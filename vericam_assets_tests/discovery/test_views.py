@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vericam_assets.clustering.graph import unit_rows
-from vericam_assets.discovery.views import cameras_of, chance_of_one_camera, link_views
+from vericam_assets.discovery.views import cameras_of, link_views, probability_of_one_camera
 from vericam_assets_tests.support import cameras_in_space
 
 
@@ -10,8 +10,8 @@ def joined_by_looks(vectors, resolution=0.25):
     """Each row is a view."""
     views = np.arange(len(vectors))
     links = link_views(unit_rows(vectors), views, resolution)
-    chance = chance_of_one_camera(links["margin"], np.zeros(len(links)))
-    return cameras_of(views, links.with_columns(chance=chance))
+    probability = probability_of_one_camera(links["margin"], np.zeros(len(links)))
+    return cameras_of(views, links.with_columns(probability=probability))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,12 +6,12 @@ import scipy.fft
 import torch
 from sklearn.metrics import roc_auc_score
 
-from vericam_assets.datasets.frames import Frame
 from vericam_assets.embedding.cosines import cosine_basis
 from vericam_assets.embedding.discriminant import fit_head
 from vericam_assets.embedding.grid_head import Features, GridHead
 from vericam_assets.embedding.settings import DiscriminantFit
 from vericam_assets.embedding.signature import SIGNATURE_LENGTH
+from vericam_assets.sources.frames import Frame
 
 
 class Cameras:

@@ -6,15 +6,15 @@ import pytest
 import torch
 from torch import nn
 
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.embedding import devices
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.parallel import in_order
+from vericam_assets.embedding.batch_embedder import BatchEmbedder, weights_digest
 from vericam_assets.embedding.cpu_layers import with_fast_layers
-from vericam_assets.embedding.inference import Feeder, weights_digest
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.runner import Runner
-from vericam_assets.errors import VeriCamError
-from vericam_assets.parallel import in_order
+from vericam_assets.nn import devices
 from vericam_assets_tests.support import put_frames
 
 
@@ -35,11 +35,20 @@ def test_fast_layers_give_the_plain_networks_features_in_any_batch(
     built_in, tmp_path, monkeypatch, precision, alike
 ):
     monkeypatch.setenv("VERICAM_CPU_PRECISION", precision)
-    weights, feeder, frames = weights_digest(built_in), Feeder(built_in), put_frames(tmp_path, 5)
-    plain, fast = built_in.patches(feeder.pixels(frames)), feeder.features(frames).patches
+    weights, batch_embedder, frames = (
+        weights_digest(built_in),
+        BatchEmbedder(built_in),
+        put_frames(tmp_path, 5),
+    )
+    plain, fast = (
+        built_in.patches(batch_embedder.pixels(frames)),
+        batch_embedder.features(frames).patches,
+    )
     assert torch.cosine_similarity(fast.float(), plain.float(), dim=2).mean() > alike
     assert precision == "fp32" or not torch.equal(fast, plain)
-    for together, alone in zip(feeder.features(frames), feeder.features(frames[3:4]), strict=True):
+    for together, alone in zip(
+        batch_embedder.features(frames), batch_embedder.features(frames[3:4]), strict=True
+    ):
         torch.testing.assert_close(together[3:4], alone, atol=1e-3, rtol=1e-3)
     assert weights_digest(built_in) == weights
 
@@ -80,7 +89,7 @@ def test_batches_run_side_by_side_and_keep_their_order(tiny, tmp_path, monkeypat
     monkeypatch.setattr(Runner, "embed", lambda *a: (meeting.wait(), embed(*a))[1])
     torch.set_num_threads(2)
     try:
-        np.testing.assert_allclose(Feeder(tiny).embed(frames), plain, atol=2e-3)
+        np.testing.assert_allclose(BatchEmbedder(tiny).embed(frames), plain, atol=2e-3)
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
@@ -89,23 +98,23 @@ def test_batches_run_side_by_side_and_keep_their_order(tiny, tmp_path, monkeypat
 def test_features_fill_only_half_of_the_cache_and_serve_the_next_head(tiny, tmp_path, monkeypatch):
     frames, size = put_frames(tmp_path, 400), 2 * int(np.prod(tiny.grid_shape))
     cache = ArrayCache(tmp_path / "cache", 10**9)
-    first = Feeder(tiny, cache).embed(frames[:1])
+    first = BatchEmbedder(tiny, cache).embed(frames[:1])
     cache.max_bytes = 2 * 96 * size
     monkeypatch.setattr(cache, "_trim", lambda: 0)
-    np.testing.assert_allclose(Feeder(tiny, cache).embed(frames)[:1], first)
+    np.testing.assert_allclose(BatchEmbedder(tiny, cache).embed(frames)[:1], first)
     kept = {path.stem for path in tmp_path.glob("cache/patches-*/*/*.npy")}
     assert kept == {frame.content for frame in frames[:96]}
     tiny.head.layout.centre += 1
     for frame in frames[:96]:
         frame.path.unlink()
-    assert not np.allclose(Feeder(tiny, cache).embed(frames)[:1], first)
+    assert not np.allclose(BatchEmbedder(tiny, cache).embed(frames)[:1], first)
 
 
 def test_a_failure_in_one_batch_stops_the_rest(tiny, tmp_path):
     frames, threads = put_frames(tmp_path, 40), torch.get_num_threads()
     frames[20].path.write_bytes(b"other")
     with pytest.raises(VeriCamError, match=r"20\.png changed"):
-        Feeder(tiny).embed(frames)
+        BatchEmbedder(tiny).embed(frames)
     assert torch.get_num_threads() == threads
 
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import timm
 
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.checkpoints import Card, load_checkpoint, save_checkpoint
-from vericam_assets.embedding.devices import choose_device
-from vericam_assets.embedding.inference import Feeder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.settings import Network, Preset
-from vericam_assets.errors import VeriCamError
+from vericam_assets.nn.devices import choose_device
 from vericam_assets_tests.support import put_frames
 
 
@@ -29,8 +29,8 @@ def test_any_backbone_embeds_and_survives_a_checkpoint(tmp_path, kind, backbone)
     embedder, card = create_embedder(settings), Card(settings, "cross-device", "data")
     save_checkpoint(tmp_path / "c.safetensors", embedder, card)
     loaded, loaded_card = load_checkpoint(tmp_path / "c.safetensors")
-    vectors = Feeder(embedder).embed(frames := put_frames(tmp_path, 2))
-    np.testing.assert_array_equal(Feeder(loaded).embed(frames), vectors)
+    vectors = BatchEmbedder(embedder).embed(frames := put_frames(tmp_path, 2))
+    np.testing.assert_array_equal(BatchEmbedder(loaded).embed(frames), vectors)
     assert loaded_card == card
     assert vectors.shape == (2, 32)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1)

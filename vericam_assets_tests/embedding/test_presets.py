@@ -1,8 +1,8 @@
 import pytest
 
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.embedding.presets import PRESETS, load_preset
 from vericam_assets.embedding.settings import Thresholds
-from vericam_assets.errors import VeriCamError
 
 
 def test_the_paper_preset_holds_table_two():

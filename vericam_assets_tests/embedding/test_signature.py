@@ -3,9 +3,9 @@ import pytest
 import scipy.fft
 from PIL import Image, ImageFilter
 
-from vericam_assets.datasets.demo.scenes import Street
-from vericam_assets.datasets.images import decode
 from vericam_assets.embedding.signature import SIGNATURE_LENGTH, measure_signature
+from vericam_assets.sources.images import decode
+from vericam_assets.synthetic.scenes import Street
 from vericam_assets_tests.support import encoded, picture
 
 

@@ -8,17 +8,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vericam_assets.datasets.cache import ArrayCache
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.embedding import bank, devices, resuming, standalone, trainer
+from vericam_assets.core.cache import ArrayCache
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.embedding import standalone, tensor_cache, triplet_training
+from vericam_assets.embedding.batch_embedder import BatchEmbedder, weights_digest
 from vericam_assets.embedding.checkpoints import load_checkpoint
-from vericam_assets.embedding.inference import Feeder, weights_digest
 from vericam_assets.embedding.networks import create_embedder
-from vericam_assets.embedding.team import Team
-from vericam_assets.embedding.trainer import TripletTrainer
 from vericam_assets.embedding.training import adopt, train
+from vericam_assets.embedding.triplet_training import TripletTrainer
 from vericam_assets.embedding.triplets import TripletSampler, pair_accuracy, triplet_loss
-from vericam_assets.errors import VeriCamError
+from vericam_assets.nn import devices, loop
+from vericam_assets.nn.process_group import ProcessGroup
+from vericam_assets.sources.frames import Frame
 from vericam_assets_tests.support import training_job
 
 
@@ -70,7 +71,7 @@ def test_max_steps_stops_inside_an_epoch(job, run):
 def test_early_stopping_keeps_the_best_epoch(job, run, monkeypatch):
     def validation_scores(*scores):
         script = iter(scores)
-        monkeypatch.setattr(trainer, "pair_accuracy", lambda *_: next(script))
+        monkeypatch.setattr(triplet_training, "pair_accuracy", lambda *_: next(script))
 
     validation_scores(0.5, 0.9, 0.8, 0.9, 1.0)
     stopped, card = run(with_settings(job, epochs=9, early_stopping_patience=2))
@@ -81,7 +82,7 @@ def test_early_stopping_keeps_the_best_epoch(job, run, monkeypatch):
 
 
 def test_adams_rate_falls_on_a_plateau_to_its_floor(job, run, monkeypatch):
-    monkeypatch.setattr(trainer, "triplet_loss", lambda vectors, _: 1 + 0 * vectors.sum())
+    monkeypatch.setattr(triplet_training, "triplet_loss", lambda vectors, _: 1 + 0 * vectors.sum())
     optimisers, adam = [], torch.optim.Adam
     monkeypatch.setattr(
         torch.optim, "Adam", lambda *a, **k: optimisers.append(adam(*a, **k)) or optimisers[0]
@@ -98,12 +99,12 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(job, run, monkeypatch, tm
     job = with_settings(job, triplets_per_batch=2, batches_per_epoch=4)
     monkeypatch.setattr(devices, "reduced_precision", lambda _: precision)
     whole, whole_card = run(job)
-    monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
-    monkeypatch.setattr(resuming, "SAVE_TIME_RATIO", 0)
+    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVE_TIME_RATIO", 0)
     take_step, steps = TripletTrainer._take_step, []
 
     def interrupted_once(self, pixels):
-        steps.append(self.progress.step)
+        steps.append(self.step)
         if len(steps) == 11:
             raise KeyboardInterrupt
         take_step(self, pixels)
@@ -119,24 +120,26 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(job, run, monkeypatch, tm
 
 def test_a_gpu_preset_estimates_its_time_before_any_step(job, tmp_path, monkeypatch):
     events = []
-    monkeypatch.setattr(trainer.log, "warning", events.append)
+    monkeypatch.setattr(triplet_training.log, "warning", events.append)
     monkeypatch.setattr(TripletTrainer, "_take_step", lambda *_: sys.exit())
     settings = replace(job.preset.triplet, needs_gpu=True, epochs=1000)
-    loop = TripletTrainer(Feeder(create_embedder(job.preset)), settings, job.train, job.val, 0)
+    trainer = TripletTrainer(
+        BatchEmbedder(create_embedder(job.preset)), settings, job.train, job.val, 0
+    )
     with pytest.raises(SystemExit):
-        loop.run(tmp_path / "state")
+        trainer.run(tmp_path / "state")
     assert "needs a GPU" in events[0]
     assert "will take from" in events[0]
 
 
 def test_cached_arrays_serve_by_content_and_by_weights(job, tmp_path, monkeypatch):
     embedder, cache = create_embedder(job.preset), ArrayCache(tmp_path / "cache", 10**9)
-    first = Feeder(embedder, cache).embed(job.val)
-    np.testing.assert_array_equal(first, Feeder(embedder).embed(job.val))
+    first = BatchEmbedder(embedder, cache).embed(job.val)
+    np.testing.assert_array_equal(first, BatchEmbedder(embedder).embed(job.val))
     monkeypatch.setattr(Frame, "read", lambda _: pytest.fail("an image was decoded again"))
     renamed = [replace(frame, path=tmp_path / "gone") for frame in job.val]
-    np.testing.assert_array_equal(first, Feeder(embedder, cache).embed(renamed))
-    assert not np.allclose(first, Feeder(create_embedder(job.preset), cache).embed(renamed))
+    np.testing.assert_array_equal(first, BatchEmbedder(embedder, cache).embed(renamed))
+    assert not np.allclose(first, BatchEmbedder(create_embedder(job.preset), cache).embed(renamed))
 
 
 def test_a_packed_grid_job_keeps_the_signatures(streets, presets, run, tmp_path):
@@ -168,12 +171,12 @@ def test_a_packed_job_trains_the_same_weights_without_the_other_libraries(job, r
 
 def test_the_gpus_way_of_feeding_and_reading_trains_the_same_weights(job, run, monkeypatch):
     plain, plain_card = run(job)
-    decoded, pixels = [], Feeder.pixels
+    decoded, pixels = [], BatchEmbedder.pixels
     monkeypatch.setattr(
-        Feeder, "pixels", lambda s, frames: decoded.extend(frames) or pixels(s, frames)
+        BatchEmbedder, "pixels", lambda s, frames: decoded.extend(frames) or pixels(s, frames)
     )
-    monkeypatch.setattr(bank, "room_on", lambda _: 1e9)
-    monkeypatch.setitem(trainer.STEPS_PER_READING, "cpu", 7)
+    monkeypatch.setattr(tensor_cache, "room_on", lambda _: 1e9)
+    monkeypatch.setitem(loop.STEPS_PER_READING, "cpu", 7)
     banked, card = run(job)
     assert (weights_digest(banked), card) == (weights_digest(plain), plain_card)
     assert len(decoded) == len(set(decoded))
@@ -181,15 +184,15 @@ def test_the_gpus_way_of_feeding_and_reading_trains_the_same_weights(job, run, m
 
 def test_divergence_is_named_by_its_step_though_read_later(job, run, monkeypatch):
     losses = iter([1, 1, float("nan"), 1, 1])
-    monkeypatch.setattr(trainer, "triplet_loss", lambda v, _: next(losses) + 0 * v.sum())
-    monkeypatch.setitem(trainer.STEPS_PER_READING, "cpu", 5)
+    monkeypatch.setattr(triplet_training, "triplet_loss", lambda v, _: next(losses) + 0 * v.sum())
+    monkeypatch.setitem(loop.STEPS_PER_READING, "cpu", 5)
     with pytest.raises(VeriCamError, match="diverged at step 2"):
         run(job)
 
 
 @given(st.integers(0, 100), st.integers(1, 9))
 def test_a_teams_shares_cover_every_item_once(count, size):
-    shares = [Team(rank, size).share(count) for rank in range(size)]
+    shares = [ProcessGroup(rank, size).share(count) for rank in range(size)]
     assert [item for share in shares for item in share] == list(range(count))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
@@ -201,28 +204,37 @@ def test_a_team_refuses_work_that_it_cannot_share(job, streets, presets, tmp_pat
     )
     for work, cause in ((few, "3 processes cannot share 2 triplets"), (grid, "by one process")):
         with pytest.raises(VeriCamError, match=cause):
-            train(work, tmp_path / "c", tmp_path, None, "cpu", Team(0, 3))
+            train(work, tmp_path / "c", tmp_path, None, "cpu", ProcessGroup(0, 3))
 
 
-def test_a_state_that_a_cpu_saved_resumes_under_a_gpus_fused_optimiser(tmp_path):
-    def parts(fused):
+class Shrinking(loop.Trainer):
+    def __init__(self, fused):
+        torch.manual_seed(0)
         network = torch.nn.Linear(2, 1)
-        optimiser = torch.optim.Adam(network.parameters(), fused=fused)
-        scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser)
-        return network, optimiser, scheduler, torch.amp.GradScaler("cpu", 2.0, enabled=fused)
+        super().__init__(network, torch.optim.Adam(network.parameters(), fused=fused), 0, None)
+        self.taken = []
 
-    def step(network, optimiser, _, scaler):
-        optimiser.zero_grad()
-        scaler.scale(network(torch.ones(2)).square().sum()).backward()
-        scaler.step(optimiser)
-        scaler.update()
-        return network.weight.detach()
+    def batch(self, step):
+        return step
 
-    before, after = parts(fused=False), parts(fused=True)
-    step(*before)
-    resuming.save_training(state := tmp_path / "state.safetensors", *before, {}, {})
-    assert resuming.can_resume(state)
-    resuming.restore_training(state, *after)
-    assert torch.allclose(step(*after), step(*before))
+    def loss(self, batch):
+        self.taken.append(batch)
+        return self.network(torch.ones(2)).square().sum()
+
+    def schedule(self):
+        return torch.optim.lr_scheduler.ReduceLROnPlateau(self.optimiser)
+
+    def ends_a_stage(self):
+        return True
+
+
+def test_a_state_that_a_cpu_saved_resumes_under_a_gpus_fused_optimiser(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
+    (whole := Shrinking(fused=False)).train(tmp_path / "whole", 2)
+    Shrinking(fused=False).train(state := tmp_path / "state", 1)
+    (resumed := Shrinking(fused=True)).train(state, 2)
+    assert resumed.taken == [1]
+    assert torch.allclose(resumed.network.weight, whole.network.weight)
     state.write_bytes(state.read_bytes()[:-10])
-    assert not resuming.can_resume(state)
+    (again := Shrinking(fused=True)).train(state, 2)
+    assert again.taken == [0, 1]

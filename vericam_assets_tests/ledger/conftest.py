@@ -8,13 +8,14 @@ import polars as pl
 import pytest
 
 from vericam_assets.clustering.graph import unit_rows
+from vericam_assets.core.files import content_digest
 from vericam_assets.discovery import transform, views
-from vericam_assets.files import content_digest
-from vericam_assets.ledger import references
+from vericam_assets.ledger import thumbnails
 from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, now
 from vericam_assets.ledger.extension import extend
-from vericam_assets.ledger.models import Named
-from vericam_assets.ledger.storage import load_ledger, save_ledger
+from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
+from vericam_assets.nn.checkpoints import Named
+from vericam_assets.sources.source import Folder
 from vericam_assets_tests.support import encoded, picture
 
 DIMENSIONS = 256
@@ -36,7 +37,7 @@ class World:
         self.root.mkdir()
         self.rng = np.random.default_rng(0)
         self.vectors, self.files, self.embedded = {}, {}, []
-        self.ledger, self.named = Ledger(self.root), None
+        self.ledger, self.named = Ledger(Folder(self.root)), None
 
     def look(self, name):
         return unit_rows(np.random.default_rng(list(name.encode())).normal(size=(1, DIMENSIONS)))[0]
@@ -73,7 +74,7 @@ class World:
         catalogue = pl.DataFrame(rows, SCHEMAS["files"], orient="row")
         self.embedded = []
         ledger = extend(
-            self.ledger, self.root, catalogue, self.named, "cpu", split=split, **options
+            self.ledger, Folder(self.root), catalogue, self.named, "cpu", split=split, **options
         )
         return self._keep(ledger)
 
@@ -97,24 +98,24 @@ class World:
         return latest.filter(pl.col("event").is_in(kinds))["from_camera", "camera", "images"].rows()
 
 
-def count_nothing(pairs, shots):
+def count_nothing(pairs, keyframes):
     """The frames must be there to be read, but made-up ones have no features."""
     for view in {view for pair in pairs for view in pair}:
-        for frame in shots[view]:
+        for frame in keyframes[view]:
             frame.read()
     return [0] * len(pairs)
 
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    made, reduce = World(tmp_path), references._reduce
+    made, reduce = World(tmp_path), thumbnails._reduce
 
     def reduce_alike(frame):
         made.vectors[content_digest(data := reduce(frame))] = made.vectors[frame.content]
         return data
 
-    monkeypatch.setattr(references, "_reduce", reduce_alike)
-    monkeypatch.setattr(views, "count_places", count_nothing)
+    monkeypatch.setattr(thumbnails, "_reduce", reduce_alike)
+    monkeypatch.setattr(views, "count_inliers", count_nothing)
     monkeypatch.setattr(transform, "embed", made.embed)
     monkeypatch.setattr(transform, "fit_built_in", lambda frames, *_: FakeModel(len(frames)))
     monkeypatch.setattr(transform, "trained_model", lambda file: FakeModel(int(file.read_text())))

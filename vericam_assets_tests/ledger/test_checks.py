@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from vericam_assets.ledger.book import SCHEMAS, Ledger
-from vericam_assets.ledger.checks import DRIFTS, run_checks
+from vericam_assets.ledger.drift_and_leaks import DRIFTS, run_checks
+from vericam_assets.sources.source import Folder
 
 
 @pytest.mark.parametrize("check", DRIFTS)
@@ -28,7 +29,7 @@ def test_only_a_jump_warns(check, updates, warns):
         | {"files": files, DRIFTS[check][0]: hits}
         for files, hits in updates
     ]
-    ledger = replace(Ledger(Path()), updates=pl.DataFrame(rows, SCHEMAS["updates"]))
+    ledger = replace(Ledger(Folder(Path())), updates=pl.DataFrame(rows, SCHEMAS["updates"]))
     assert [each.name for each in run_checks(ledger, None) if not each.passed] == [check] * warns
 
 

@@ -1,15 +1,15 @@
 import pytest
 
-from vericam_assets.datasets.labels import Label
-from vericam_assets.errors import VeriCamError
-from vericam_assets.ledger import witnesses
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.ledger.corrections import merge, move, rename
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.labels import Label
 
 
 def test_a_merge_outlives_new_frames_another_model_and_the_frames_it_named(
     world, town, monkeypatch
 ):
-    monkeypatch.setattr(witnesses, "PER_VIEW", 8)
+    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 8)
     kept, gone = world.camera(town["a"]), world.camera(town["b"])
     world.correct(merge, [kept, gone])
     assert world.events("merged") == [(gone, kept, 6)]

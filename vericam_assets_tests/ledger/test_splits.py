@@ -1,10 +1,10 @@
 import pytest
 
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.ledger import corrections
 from vericam_assets.ledger.book import SplitSettings
-from vericam_assets.ledger.checks import leak_check
-from vericam_assets.ledger.splits import current_split
+from vericam_assets.ledger.drift_and_leaks import leak_check
+from vericam_assets.ledger.lasting_split import current_split
 
 
 def sizes(world):

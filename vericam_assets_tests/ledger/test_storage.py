@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from vericam_assets.errors import VeriCamError
-from vericam_assets.ledger.storage import FORMAT, load_ledger, save_ledger
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.ledger.ledger_file import FORMAT, load_ledger, save_ledger
 
 
 def test_a_ledger_is_saved_as_it_was_loaded(world, town, tmp_path):

@@ -2,11 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vericam_assets.datasets.labels import Label
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.discovery import transform
-from vericam_assets.errors import VeriCamError
-from vericam_assets.ledger import corrections, update, witnesses
+from vericam_assets.ledger import corrections
 from vericam_assets.ledger.book import SplitSettings
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.labels import Label
 from vericam_assets_tests.ledger.conftest import FakeModel
 
 
@@ -47,7 +48,7 @@ def test_later_evidence_merges_and_the_retired_id_is_not_used_again(world, town)
 
 
 def test_later_evidence_divides_and_followers_go_the_right_way(world, town, monkeypatch):
-    monkeypatch.setattr(witnesses, "PER_VIEW", 14)
+    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 14)
     world.use_model(1)
     # In fog, two streets look alike. A model that sees through it tells them apart.
     first, second = world.add("x", 24, fog=1.2), world.add("y", 16, fog=1.2)
@@ -71,7 +72,7 @@ def test_a_camera_and_its_split_outlive_all_its_frames(world, town, change):
         world.use_model(5)
     world.update(refit=change == "refit")
     assert len(world.events("refitted", "model")) == (change != "nothing")
-    assert camera not in world.ledger.survey().cameras["camera"]
+    assert camera not in world.ledger.result().cameras["camera"]
     back = world.add(held[0][0], 2)
     world.update()
     assert (world.camera(back), world.of(back, "partition")) == (camera, {"test"})
@@ -105,18 +106,18 @@ def test_a_file_overwritten_by_another_camera_is_recorded(world, town):
     assert world.events("replaced") == [(world.camera(town["a"][1:]), world.camera(town["b"]), 1)]
 
 
-def test_rounds_and_few_witnesses_group_as_all_at_once_does(world, monkeypatch):
+def test_rounds_and_few_exemplars_group_as_all_at_once_does(world, monkeypatch):
     for look, count in zip("abcd", (70, 40, 5, 1), strict=True):
         world.add(look, count)
     empty = world.ledger
-    monkeypatch.setattr(witnesses, "PER_VIEW", 1000)
+    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 1000)
     plain = world.update().usable.group_by("camera").agg(pl.col("image").sort())["image"]
     world.ledger = empty
-    monkeypatch.setattr(witnesses, "PER_VIEW", 16)
-    monkeypatch.setattr(update, "ROUND", 25)
+    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 16)
+    monkeypatch.setitem(vars(METHOD.lasting), "round", (25, 25))
     bounded = world.update().usable.group_by("camera").agg(pl.col("image").sort())["image"]
     assert sorted(bounded.to_list()) == sorted(plain.to_list())
-    assert (len(plain), world.ledger.witnesses.height) == (4, 16 + 16 + 5 + 1)
+    assert (len(plain), world.ledger.exemplars.height) == (4, 16 + 16 + 5 + 1)
 
 
 def test_labels_name_cameras_and_stand_without_being_given_again(world, town):
@@ -137,8 +138,8 @@ def test_a_label_that_looks_like_the_next_id_is_not_given_out(world, town):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_whatever_happens_ids_are_explained_and_splits_stay(world, monkeypatch, seed):
-    monkeypatch.setattr(witnesses, "PER_VIEW", 6)
-    monkeypatch.setattr(witnesses, "_RECENT", 2)
+    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 6)
+    monkeypatch.setitem(vars(METHOD.lasting), "recent", 2)
     rng, looks = np.random.default_rng(seed), list("abcdef")
     split = SplitSettings(folds=3) if seed % 2 else SplitSettings()
     retired, said = set(), {}
@@ -183,7 +184,7 @@ def test_whatever_happens_ids_are_explained_and_splits_stay(world, monkeypatch, 
         retired |= set(cameras) - set(now.values())
         assert retired == set(after.successors)
         assert all(now[c] == after.successors.get(camera, camera) for c, camera in said.items())
-        assert after.survey().images.height == len(world.files)
+        assert after.result().images.height == len(world.files)
 
 
 def test_two_cameras_that_a_small_fit_has_not_seen_need_more_likeness(world, monkeypatch):

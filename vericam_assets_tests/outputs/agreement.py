@@ -5,7 +5,7 @@ import os
 
 import polars as pl
 
-from vericam_assets.ledger.storage import load_ledger
+from vericam_assets.ledger.ledger_file import load_ledger
 
 
 def assert_one_result(out, root, users=()):

@@ -14,12 +14,12 @@ import vericam_assets
 from vericam_assets.cli import main
 from vericam_assets.definitions import defs
 from vericam_assets.discovery import transform
-from vericam_assets.ledger.storage import read_summary
+from vericam_assets.ledger.ledger_file import read_summary
 from vericam_assets.outputs.record import RECORD
-from vericam_assets.pipeline.collections import Collection
-from vericam_assets.pipeline.failures import QUIET
-from vericam_assets.pipeline.instance import open_instance
-from vericam_assets.pipeline.storage import current_result
+from vericam_assets.pipeline.runtime.failures import QUIET
+from vericam_assets.pipeline.runtime.instance import open_instance
+from vericam_assets.workflow.collections import Collection
+from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.outputs.agreement import assert_one_result
 from vericam_assets_tests.support import DAMAGES, draw_streets, snapshot, spoil, vericam
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.outputs.folder import claim
 from vericam_assets.outputs.record import RECORD
 from vericam_assets_tests.support import snapshot

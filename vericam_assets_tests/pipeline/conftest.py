@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from vericam_assets.pipeline.experiments import Experiment
+from vericam_assets.workflow.experiments import Experiment
 from vericam_assets_tests.support import vericam
 
 

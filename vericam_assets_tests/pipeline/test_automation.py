@@ -26,9 +26,12 @@ class Sensor:
 
     def tick(self):
         context = dg.build_sensor_context(
-            cursor=self.cursor, definitions=defs, instance_ref=self.instance.get_ref()
+            cursor=self.cursor,
+            definitions=defs,
+            resources=defs.resources,
+            instance_ref=self.instance.get_ref(),
         )
-        result = automation.new_images.evaluate_tick(context)
+        result = defs.resolve_sensor_def("new_images").evaluate_tick(context)
         self.cursor = result.cursor
         return [request.partition_key for request in result.run_requests]
 

@@ -10,12 +10,11 @@ from dagster._core.workspace.load_target import ModuleTarget
 from dagster_graphql.test.utils import execute_dagster_graphql
 
 from vericam_assets.definitions import defs
-from vericam_assets.errors import VeriCamError
-from vericam_assets.pipeline import benchmark
-from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.instance import open_instance
-from vericam_assets.pipeline.partitions import partition_key
-from vericam_assets.pipeline.storage import current_result
+from vericam_assets.pipeline.runtime.instance import open_instance
+from vericam_assets.workflow import benchmark
+from vericam_assets.workflow.experiments import Experiment
+from vericam_assets.workflow.partition_settings import join_key
+from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import put_image, snapshot, vericam
 
 
@@ -25,7 +24,7 @@ class Study:
     def __init__(self, root, preset, out):
         self.root, self.preset, self.out = root, preset, out
         self.key = Experiment(str(root), str(preset)).key
-        self.partition = partition_key(self.key, "cross-device")
+        self.partition = join_key(self.key, "cross-device")
 
     def run(self, **expect):
         options = ["--preset", self.preset, "--scenario", "cross-device", "--out", self.out]
@@ -116,7 +115,7 @@ def test_a_failed_run_leaves_earlier_results_whole_and_unmixed(study, monkeypatc
         assert "No space left on device" in study.run(fails=True)
     assert snapshot(study.out) == published
     assert current_result("report", study.key) == report
-    with pytest.raises(VeriCamError, match="splits and cross-device/checkpoint rest on different"):
+    with pytest.raises(dg.Failure, match="splits and cross-device/checkpoint rest on different"):
         study.materialise(
             "run_scenario", study.partition, asset_selection=[dg.AssetKey("embeddings")]
         )

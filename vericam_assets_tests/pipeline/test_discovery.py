@@ -16,10 +16,11 @@ from vericam_assets.discovery import transform
 from vericam_assets.embedding.checkpoints import Card, save_checkpoint
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
-from vericam_assets.pipeline.collections import Collection
-from vericam_assets.pipeline.instance import open_instance
-from vericam_assets.pipeline.storage import current_result
-from vericam_assets.tracking.registry import resolve_model
+from vericam_assets.nn.model_kinds import EMBEDDER
+from vericam_assets.pipeline.runtime.instance import open_instance
+from vericam_assets.tracking.registry import resolve
+from vericam_assets.workflow.collections import Collection
+from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import draw_streets, scores_in, snapshot, spoil, vericam
 
 HOSTILE = ("=1+1.jpg", "<img onerror=x>.jpg")
@@ -56,7 +57,7 @@ def test_discover_writes_what_the_function_does_and_shows_in_dagster(images, tmp
 def test_a_split_feeds_audit_and_the_benchmark(images, presets, tmp_path):
     exports = ["--export", "imagefolder", "--export", "protocol"]
     out = tmp_path / "s"
-    assert "leak about" in vericam("split", images, "--seed", 3, *exports, "--out", out)
+    assert "estimated leak" in vericam("split", images, "--seed", 3, *exports, "--out", out)
     table = pl.read_parquet(out / "splits.parquet")
     assert table.equals(vericam_assets.split(images, ratios=(60, 20, 20), seed=3).table)
     assert dict(table["split"].value_counts().rows()) == {"train": 24, "val": 8, "test": 8}
@@ -167,8 +168,8 @@ def gate(*arguments):
 @pytest.mark.parametrize(
     ("folder", "suffix", "said"),
     [
-        ("train", ".avif", "leak about 100%"),
-        ("train2017", "", "leak about 100%"),
+        ("train", ".avif", "estimated leak 100%"),
+        ("train2017", "", "estimated leak 100%"),
         ("train_extra", ".jpg", "Images in no partition: 4, in train_extra/ (4)"),
         ("train", ".mp4", "could not be judged: 4"),
         ("train", "\udce9.jpg", "could not be judged: 4"),
@@ -236,6 +237,6 @@ def test_another_precision_makes_another_result(feed, monkeypatch):
 
 def test_a_damaged_copy_of_a_registered_model_is_fetched_again(finished):
     uri = "models:/vericam-streets-grid@champion"
-    whole = (checkpoint := resolve_model(uri).checkpoint).read_bytes()
+    whole = (checkpoint := resolve(uri, EMBEDDER).checkpoint).read_bytes()
     checkpoint.write_bytes(whole[:-1000] + bytes(1000))
-    assert resolve_model(uri).checkpoint.read_bytes() == whole
+    assert resolve(uri, EMBEDDER).checkpoint.read_bytes() == whole

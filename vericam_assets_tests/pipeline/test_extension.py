@@ -4,8 +4,8 @@ import os
 import shutil
 
 import vericam_assets
-from vericam_assets.home import home
-from vericam_assets.pipeline.storage import locations_in_use
+from vericam_assets.core.home import home
+from vericam_assets.workflow.results import locations_in_use
 from vericam_assets_tests.support import snapshot, vericam
 
 

@@ -6,8 +6,8 @@ import dagster as dg
 import pytest
 import sqlalchemy
 
-from vericam_assets.pipeline import orphans
-from vericam_assets.pipeline.instance import open_instance
+from vericam_assets.pipeline.runtime import orphans
+from vericam_assets.pipeline.runtime.instance import open_instance
 
 
 def test_stores_whose_creation_was_cut_short_are_made_again_and_whole_ones_are_kept(fresh_home):

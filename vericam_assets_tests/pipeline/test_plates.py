@@ -9,13 +9,13 @@ import pytest
 import torch
 
 import vericam_assets
-from vericam_assets.datasets.demo.gates import generate_gates
-from vericam_assets.ocr.checkpoints import load_reader
-from vericam_assets.ocr.training import ReaderTrainer
-from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.storage import current_result
-from vericam_assets.tracking import readers
+from vericam_assets.plates import challenge
+from vericam_assets.plates.checkpoints import load_reader
+from vericam_assets.plates.training import ReaderTrainer
+from vericam_assets.synthetic.gates import generate_gates
 from vericam_assets.tracking.store import Store
+from vericam_assets.workflow.experiments import Experiment
+from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import TINY_READER, put_image, snapshot, vericam
 
 
@@ -158,7 +158,9 @@ def test_a_better_reader_takes_over_from_a_trial_and_a_worse_one_does_not(
 ):
     put_crops(root := tmp_path / "contest", cameras=False)
     scores = iter([80, 10, 50, 80])
-    monkeypatch.setattr(readers, "mean_accuracies", lambda *_: {"character_accuracy": next(scores)})
+    monkeypatch.setattr(
+        challenge, "mean_accuracies", lambda *_: {"character_accuracy": next(scores)}
+    )
     command = "ocr", root, *study.options, "--start", "scratch", "--out", tmp_path
     vericam(*command, "--max-steps", 1)
     assert "/2, and promoted: characters 80.0 against 10.0 for version 1" in vericam(*command)

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 from click.testing import CliRunner
 
+from vericam_assets.benchmark.challenge import neutral_ground
 from vericam_assets.cli import main
 from vericam_assets.definitions import defs
-from vericam_assets.evaluation.contest import neutral_ground
-from vericam_assets.pipeline.automation import changed_labels
-from vericam_assets.pipeline.instance import open_instance
+from vericam_assets.pipeline.runtime.instance import open_instance
 from vericam_assets.watching.status import statuses
 from vericam_assets.watching.watches import find_watches
 from vericam_assets_tests.support import draw_streets, vericam
@@ -21,8 +20,10 @@ NAME = "vericam-labelled-grid"
 
 def due():
     with open_instance() as instance:
-        context = dg.build_schedule_context(instance, repository_def=defs.get_repository_def())
-        return changed_labels.evaluate_tick(context).run_requests
+        context = dg.build_schedule_context(
+            instance, resources=defs.resources, repository_def=defs.get_repository_def()
+        )
+        return defs.resolve_schedule_def("changed_labels").evaluate_tick(context).run_requests
 
 
 def aliases():

@@ -2,25 +2,30 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import dagster as dg
+import mlflow
 import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 
-from vericam_assets.datasets.demo import generate_dataset
-from vericam_assets.datasets.protocols import SCENARIOS
+from vericam_assets import discover
+from vericam_assets.benchmark.methods import METHODS
+from vericam_assets.clustering.groups import renumber
 from vericam_assets.definitions import defs
-from vericam_assets.embedding.inference import Feeder
-from vericam_assets.evaluation.methods import METHODS
-from vericam_assets.pipeline import benchmark
-from vericam_assets.pipeline.instance import dagster_home, open_instance
-from vericam_assets.pipeline.storage import current_result
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.pipeline.runtime.instance import dagster_home, open_instance
+from vericam_assets.sources.protocols import SCENARIOS
+from vericam_assets.synthetic import generate_dataset
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import find_version
+from vericam_assets.workflow import benchmark
+from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import scores_in, snapshot, vericam
 
 
@@ -121,7 +126,7 @@ def test_a_repeat_trains_embeds_and_registers_nothing(finished, tmp_path, monkey
 
     before = tracked()
     monkeypatch.setattr(benchmark, "train", lambda *_: pytest.fail("trained again"))
-    monkeypatch.setattr(Feeder, "embed", lambda *_: pytest.fail("embedded again"))
+    monkeypatch.setattr(BatchEmbedder, "embed", lambda *_: pytest.fail("embedded again"))
     vericam(*finished.command, "--out", tmp_path)
     assert snapshot(tmp_path) == snapshot(finished.out)
     assert tracked() == before
@@ -166,3 +171,23 @@ def test_another_folder_of_the_same_name_gets_a_model_of_its_own(finished, prese
     (name,) = re.findall(r"registered as models:/(vericam-streets-grid-\w+)/1", printed)
     assert find_version(Store.current(), f"models:/{name}@champion").tags["dataset"] == str(other)
     assert find_version(Store.current(), uri) == champion
+
+
+def test_the_two_stage_row_is_what_discover_finds_with_the_model(finished, streets, tmp_path):
+    reported = pl.read_csv(finished.out / "cross-device" / "cameras.csv").sort("image")
+    for image in reported["image"]:
+        (tmp_path / image).parent.mkdir(exist_ok=True)
+        shutil.copyfile(streets / image, tmp_path / image)
+    model = current_result("calibrated_model", f"{finished.key}|cross-device")
+    found = discover(tmp_path, model=model.file("checkpoint.safetensors")).cameras
+    assert renumber(found["camera"]).tolist() == renumber(reported["camera"]).tolist()
+    assert found["confidence"].to_list() == pytest.approx(reported["confidence"].to_list())
+
+
+def test_the_registered_model_takes_paths_pictures_and_arrays(finished, streets):
+    paths = sorted(streets.glob("images/*.jpg"))[:2]
+    with Store.current().client():
+        model = mlflow.pyfunc.load_model("models:/vericam-streets-grid@champion")
+    vectors, pictures = model.predict(list(map(str, paths))), list(map(Image.open, paths))
+    for given in (pictures, list(map(np.asarray, pictures)), np.stack(pictures)):
+        assert (np.sum(model.predict(given) * vectors, axis=1) > 0.99).all()

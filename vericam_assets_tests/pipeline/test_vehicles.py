@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 import vericam_assets
-from vericam_assets.tracking import verifiers
-from vericam_assets.vehicles import alignment, checkpoints, fitting, methods, trials
+from vericam_assets.vehicles import alignment, checkpoints, fitting, lineup, trials
 from vericam_assets.vehicles.fitting import Fit
+from vericam_assets.workflow import verifiers
 from vericam_assets_tests.support import snapshot, vericam
 
 
@@ -29,7 +29,7 @@ def _briefly(tmp_path_factory):
         patch.setattr(fitting, "VALIDATION_CASES", 4)
         patch.setattr(trials, "_COMPOSITES", 4)
         patch.setattr(trials, "_OTHERS", 1)
-        patch.setattr(methods, "GENERATED_STEPS", 2)
+        patch.setattr(lineup, "GENERATED_STEPS", 2)
         yield
 
 
@@ -49,10 +49,8 @@ def study(fronts, tmp_path_factory):
 def plain_model(tmp_path_factory):
     """Pixel differences, which are enough between a photo and its own copy."""
     path = tmp_path_factory.mktemp("model") / "plain.safetensors"
-    card = checkpoints.VerifierCard(methods.PIXEL, "nothing", slope=10, offset=-12)
-    checkpoints.save_verifier(
-        path, checkpoints.create_verifier(methods.PIXEL, download=False), card
-    )
+    card = checkpoints.VerifierCard(lineup.PIXEL, "nothing", slope=10, offset=-12)
+    checkpoints.save_verifier(path, checkpoints.create_verifier(lineup.PIXEL, download=False), card)
     return path
 
 
@@ -62,7 +60,7 @@ def table(out, name):
 
 def test_every_method_sits_the_same_trials_on_test_vehicles(study):
     verdicts, scores = table(study.out, "verdicts"), table(study.out, "metrics")
-    assert set(verdicts["method"]) == {"default", *methods.BASELINES}
+    assert set(verdicts["method"]) == {"default", *lineup.USUAL_BASELINES}
     assert set(verdicts["vehicle"]) == {"vehicle-003", "vehicle-004"}
     assert set(verdicts["trial"]) == set(trials.TRIALS)
     assert set(verdicts["mark"].drop_nulls()) <= {"star", "heart", "chequer", "barcode", "crescent"}

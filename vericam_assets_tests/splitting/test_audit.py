@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vericam_assets.datasets.kinds import ARCHIVE, CLIP
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.discovery.collection import BLANK
-from vericam_assets.errors import VeriCamError
+from vericam_assets.sources.file_kinds import ARCHIVE, CLIP
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
-from vericam_assets_tests.support import made_up_survey, put_image
+from vericam_assets_tests.support import made_up_result, put_image
 
-SURVEY = made_up_survey([15] * 40)
+FOUND = made_up_result([15] * 40)
 FIFTHS = np.array(["train", "train", "train", "val", "test"])
 
 
@@ -20,28 +20,28 @@ def split_with(mixed):
     place = (
         pl.when(pl.col("view") < mixed).then(pl.int_range(pl.len()).over("view")).otherwise("view")
     )
-    return SURVEY.images.select("image", split=pl.lit(pl.Series(FIFTHS)).gather(place % 5))
+    return FOUND.images.select("image", split=pl.lit(pl.Series(FIFTHS)).gather(place % 5))
 
 
 @pytest.mark.parametrize("mixed", [0, 10, 20, 40])
 def test_the_estimate_follows_the_true_leak(mixed):
-    audit = audit_split(SURVEY, split_with(mixed))
+    audit = audit_split(FOUND, split_with(mixed))
     assert audit.leaked_fraction == pytest.approx(mixed / 40, abs=0.03)
     assert max(mixed / 40 - 1e-3, 0.05) < audit.leaked_fraction_upper <= 1
-    for image, train_image, _, chance in audit.leaks["test"].evidence.rows():
-        assert (image.split("/")[0] == train_image.split("/")[0]) == (chance > 0.5)
+    for image, train_image, _, probability in audit.leaks["test"].evidence.rows():
+        assert (image.split("/")[0] == train_image.split("/")[0]) == (probability > 0.5)
 
 
 def test_an_image_listed_twice_is_a_certain_leak():
     given = split_with(0)
     twice = given.filter(split="train").head(30).with_columns(split=pl.lit("test"))
-    assert audit_split(SURVEY, pl.concat([given, twice])).leaked_fraction >= 30 / 150
+    assert audit_split(FOUND, pl.concat([given, twice])).leaked_fraction >= 30 / 150
 
 
-def test_missing_images_raise_only_the_upper_figure():
+def test_missing_images_raise_only_the_upper_bound():
     given = split_with(0)
     gone = pl.DataFrame({"image": [f"{n}.jpg" for n in range(120)], "split": "test"})
-    whole, partial = audit_split(SURVEY, given), audit_split(SURVEY, pl.concat([given, gone]))
+    whole, partial = audit_split(FOUND, given), audit_split(FOUND, pl.concat([given, gone]))
     assert partial.leaked_fraction == whole.leaked_fraction
     assert partial.leaked_fraction_upper == pytest.approx(whole.leaked_fraction_upper + 0.5)
     assert set(partial.skipped["reason"]) == {"missing file"}
@@ -50,9 +50,9 @@ def test_missing_images_raise_only_the_upper_figure():
 def with_unread(reason, split, count=1):
     names = pl.DataFrame({"image": [f"x/{n}" for n in range(count)]})
     rows = names.with_columns(problem=pl.lit(reason))
-    survey = replace(SURVEY, catalogue=pl.concat([SURVEY.catalogue, rows], how="diagonal"))
+    discovery = replace(FOUND, catalogue=pl.concat([FOUND.catalogue, rows], how="diagonal"))
     placed = [names.with_columns(split=pl.lit(split))] if split else []
-    return survey, pl.concat([split_with(0), *placed])
+    return discovery, pl.concat([split_with(0), *placed])
 
 
 @pytest.mark.parametrize(
@@ -80,32 +80,34 @@ def test_images_in_no_partition_are_named_and_may_be_in_train():
     split = pl.when(pl.col("image") < "2").then(pl.lit("train")).otherwise("split")
     given = split_with(40).filter((pl.col("image") < "2") | (pl.col("split") != "train"))
     given = given.with_columns(split=split)
-    audit = audit_split(SURVEY, given)
+    audit = audit_split(FOUND, given)
     assert (audit.leaked_fraction < 0.05, audit.unjudged_fraction > 0.9) == (True, True)
     assert audit.skipped.filter(reason="in no partition").height == 600 - len(given) == 252
     assert "Images in no partition: 252, in 2/ (9)" in audit.notes[0]
     unused = audit.skipped.select("image", split=pl.lit("unused"))
-    assert audit_split(SURVEY, pl.concat([given, unused])).unjudged_fraction == 0
+    assert audit_split(FOUND, pl.concat([given, unused])).unjudged_fraction == 0
 
 
 def test_only_with_folders_may_they_be_held_out_too():
     given = split_with(0).filter(pl.col("split") != "val")
-    assert audit_split(SURVEY, given).unjudged_fraction < 0.01
-    assert audit_split(SURVEY, given, from_folders=True).unjudged_fraction == pytest.approx(
+    assert audit_split(FOUND, given).unjudged_fraction < 0.01
+    assert audit_split(FOUND, given, from_folders=True).unjudged_fraction == pytest.approx(
         0.5, 0.02
     )
 
 
 def test_a_test_partition_that_cannot_be_read_is_not_passed_over():
-    survey, given = with_unread(CLIP, "test")
+    discovery, given = with_unread(CLIP, "test")
     with pytest.raises(VeriCamError, match="No test image"):
-        audit_split(survey, given.filter((pl.col("split") != "test") | (pl.col("image") == "x/0")))
+        audit_split(
+            discovery, given.filter((pl.col("split") != "test") | (pl.col("image") == "x/0"))
+        )
 
 
 def test_each_fold_is_held_against_the_others_and_the_worst_comes_first():
     moved = (pl.col("view") % 4 == 3) & (pl.int_range(pl.len()).over("view") == 0)
     fold = pl.when(moved).then(0).otherwise(pl.col("view") % 4)
-    audit = audit_split(SURVEY, SURVEY.images.select("image", split=pl.format("fold {}", fold)))
+    audit = audit_split(FOUND, FOUND.images.select("image", split=pl.format("fold {}", fold)))
     estimates = {name: leak.estimate for name, leak in audit.leaks.items()}
     assert audit.partition == "fold 3"
     expected = {"fold 0": 10 / 160, "fold 1": 0, "fold 2": 0, "fold 3": 1}
@@ -122,7 +124,7 @@ def test_a_linked_folder_is_in_every_partition_that_links_to_it(tmp_path):
 
 
 def test_val_stands_in_where_there_is_no_test():
-    assert audit_split(SURVEY, split_with(0).filter(pl.col("split") != "test")).partition == "val"
+    assert audit_split(FOUND, split_with(0).filter(pl.col("split") != "test")).partition == "val"
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from torchvision.datasets import ImageFolder
 
-from vericam_assets.datasets.protocols import read_protocol
-from vericam_assets.datasets.scan import scan_images
+from vericam_assets.sources.protocols import read_protocol
+from vericam_assets.sources.scan import scan_images
 from vericam_assets.splitting.exports import export_split
 from vericam_assets_tests.support import put_image
 

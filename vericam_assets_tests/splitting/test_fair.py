@@ -3,11 +3,11 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from vericam_assets.datasets.labels import Label
-from vericam_assets.errors import VeriCamError
-from vericam_assets.splitting.benchmark import shared_between_partitions
+from vericam_assets.benchmark.splits import shared_between_partitions
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.sources.labels import Label
 from vericam_assets.splitting.fair import SplitPlan, fair_split
-from vericam_assets_tests.support import made_up_survey
+from vericam_assets_tests.support import made_up_result
 
 USUAL = SplitPlan.parse(None, None)
 LONG_TAIL = [round(90 / rank**0.6) for rank in range(1, 61)]
@@ -32,7 +32,7 @@ def partitions(split):
     ],
 )
 def test_cameras_stay_whole_and_shares_are_met(ratios, folds, shares):
-    split = fair_split(made_up_survey(LONG_TAIL), plan := SplitPlan.parse(ratios, folds), 0, {})
+    split = fair_split(made_up_result(LONG_TAIL), plan := SplitPlan.parse(ratios, folds), 0, {})
     table = split.table.rename({plan.column: "split"})
     assert shared_between_partitions(table, "camera") == []
     assert dict(table["split"].value_counts(normalize=True).rows()) == pytest.approx(
@@ -62,7 +62,7 @@ def test_an_impossible_plan_is_refused(ratios, folds):
 
 def test_the_seed_decides():
     first, again, other = (
-        fair_split(made_up_survey(LONG_TAIL), USUAL, s, {}).table for s in (0, 0, 1)
+        fair_split(made_up_result(LONG_TAIL), USUAL, s, {}).table for s in (0, 0, 1)
     )
     assert first.equals(again)
     assert not first.equals(other)
@@ -70,21 +70,21 @@ def test_the_seed_decides():
 
 def test_likely_pieces_of_one_camera_stay_together():
     links = [(i, i + 30, 0.4) for i in range(30)]
-    part = partitions(fair_split(made_up_survey([10] * 60, links=links), USUAL, 0, {}))
+    part = partitions(fair_split(made_up_result([10] * 60, links=links), USUAL, 0, {}))
     assert all(part[a] == part[b] for a, b, _ in links)
 
 
 def test_the_test_set_is_not_all_night_even_if_that_cuts_fewest_links():
     nights = [(a, b, 0.01) for a in range(10) for b in range(a)]
-    survey = made_up_survey([10] * 50, links=nights, daylight=[0.1] * 10 + [0.6] * 40)
-    split = fair_split(survey, USUAL, 0, {})
+    discovery = made_up_result([10] * 50, links=nights, daylight=[0.1] * 10 + [0.6] * 40)
+    split = fair_split(discovery, USUAL, 0, {})
     for name in USUAL.shares:
         assert (split.part(name)["daylight"] < 0.3).mean() == pytest.approx(0.2, abs=0.101)
 
 
 def test_fragments_are_spread_although_they_leak_least_when_held_out():
     links = [(whole, piece, 0.01) for whole in range(40) for piece in range(40, 80)]
-    split = fair_split(made_up_survey([10] * 40 + [2] * 40, links=links), USUAL, 0, {})
+    split = fair_split(made_up_result([10] * 40 + [2] * 40, links=links), USUAL, 0, {})
     for name in USUAL.shares:
         assert (split.part(name)["view"] >= 40).mean() == pytest.approx(1 / 6, abs=0.1)
 
@@ -95,10 +95,10 @@ def test_only_scored_partitions_have_a_stake():
 
 
 def test_a_class_column_is_balanced():
-    survey = made_up_survey([10] * 50)
+    discovery = made_up_result([10] * 50)
     kinds = ["bus"] * 5 + ["van"] * 10 + ["car"] * 35
-    labels = {image: Label(category=kinds[camera_of(image)]) for image in survey.images["image"]}
-    table = fair_split(survey, USUAL, 0, labels).table
+    labels = {image: Label(category=kinds[camera_of(image)]) for image in discovery.images["image"]}
+    table = fair_split(discovery, USUAL, 0, labels).table
     assert (
         table.filter(split="test")["class"].sort().to_list()
         == ["bus"] * 10 + ["car"] * 70 + ["van"] * 20
@@ -106,45 +106,33 @@ def test_a_class_column_is_balanced():
 
 
 def test_sizes_that_cannot_meet_the_ratios_are_reported():
-    split = fair_split(made_up_survey([90, 5, 5]), USUAL, 0, {})
+    split = fair_split(made_up_result([90, 5, 5]), USUAL, 0, {})
     assert partitions(split)[0] == "train"
     assert split.notes[0].startswith("train has 90.0% of the images, not 60%")
     with pytest.raises(VeriCamError, match=r"Too few cameras.* has 2"):
-        fair_split(made_up_survey([9, 9]), USUAL, 0, {})
-
-
-def test_labels_stand_and_the_rest_is_discovered():
-    survey = made_up_survey([10] * 20)
-    of = {camera: survey.images.filter(view=camera)["image"].to_list() for camera in range(20)}
-    # One camera that turned, one that only looks like two, and a label that clashes with our IDs.
-    given = {of[0][0]: "007", of[1][0]: "007", of[3][0]: "cam-0005", "gone.png": "x"}
-    given |= {image: "ab"[index % 2] for index, image in enumerate(of[2])}
-    split = fair_split(survey, USUAL, 0, {image: Label(camera) for image, camera in given.items()})
-    cameras = {c: set(split.table.filter(pl.col("image").is_in(of[c]))["camera"]) for c in range(5)}
-    assert cameras == {0: {"007"}, 1: {"007"}, 2: {"a", "b"}, 3: {"cam-0005"}, 4: {"new-cam-0005"}}
-    assert shared_between_partitions(split.table, "camera") == []
-    assert split.skipped.rows() == [("gone.png", "missing file")]
-    assert "gone.png" in split.notes[0]
+        fair_split(made_up_result([9, 9]), USUAL, 0, {})
 
 
 def test_a_fully_labelled_split_leaves_no_doubt():
-    survey = made_up_survey([20] * 12 + [1] * 8)
-    labels = {image: Label(str(camera_of(image))) for image in survey.images["image"]}
-    assert fair_split(survey, USUAL, 0, labels).leaks["test"].upper == 0
-    blind = fair_split(survey, USUAL, 0, {}).leaks["test"]
+    discovery = made_up_result([20] * 12 + [1] * 8)
+    labels = {image: Label(str(camera_of(image))) for image in discovery.images["image"]}
+    assert fair_split(discovery, USUAL, 0, labels).leaks["test"].upper == 0
+    blind = fair_split(discovery, USUAL, 0, {}).leaks["test"]
     assert blind.estimate == pytest.approx(8 / 20 / 2, abs=0.02)
     assert blind.upper > 8 / 20
 
 
 def test_copies_under_two_labels_stay_together():
-    survey = made_up_survey([10] * 10)
-    originals = survey.catalogue.head(5)
+    discovery = made_up_result([10] * 10)
+    originals = discovery.catalogue.head(5)
     copies = originals.with_columns(pl.col("image") + ".copy")
-    survey = replace(survey, catalogue=pl.concat([survey.catalogue, copies]))
+    discovery = replace(discovery, catalogue=pl.concat([discovery.catalogue, copies]))
     labels = {
         image: Label(f"x{i}") for i, image in enumerate([*originals["image"], *copies["image"]])
     }
-    assert shared_between_partitions(fair_split(survey, USUAL, 0, labels).images, "content") == []
+    assert (
+        shared_between_partitions(fair_split(discovery, USUAL, 0, labels).images, "content") == []
+    )
 
 
 def true_leak(split):
@@ -155,10 +143,10 @@ def true_leak(split):
 @pytest.mark.parametrize("wrong", [0, 10, 20])
 def test_the_figure_shows_labels_that_the_pictures_contradict(wrong):
     """In `wrong` of the twenty cameras, each photo is labelled as a camera of its own."""
-    survey = made_up_survey([12] * 20)
-    rows = survey.images["image", "view"].rows()
+    discovery = made_up_result([12] * 20)
+    rows = discovery.images["image", "view"].rows()
     labels = {image: Label(image if view < wrong else str(view)) for image, view in rows}
-    split = fair_split(survey, SplitPlan.parse(None, None), 0, labels)
+    split = fair_split(discovery, SplitPlan.parse(None, None), 0, labels)
     leak = split.leaks["test"]
     assert leak.estimate == pytest.approx(true_leak(split), abs=0.03)
     assert (true_leak(split) > 0.2, leak.upper > 0) == (bool(wrong),) * 2

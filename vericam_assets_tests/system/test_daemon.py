@@ -18,10 +18,10 @@ import psutil
 import pytest
 from sqlalchemy import create_engine, text
 
-from vericam_assets.pipeline.experiments import Experiment
-from vericam_assets.pipeline.instance import open_instance
+from vericam_assets.pipeline.runtime.instance import open_instance
 from vericam_assets.watching.attempts import UPDATE, Attempts
 from vericam_assets.watching.watches import find_watches
+from vericam_assets.workflow.experiments import Experiment
 from vericam_assets_tests.support import TINY_POOLED, VERICAM, free_port, vericam, wait_for
 
 pytestmark = pytest.mark.system

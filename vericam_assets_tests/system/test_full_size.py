@@ -8,9 +8,9 @@ import torch
 
 from vericam_assets import discover
 from vericam_assets.clustering.scores import cluster_scores
-from vericam_assets.datasets.catalogue import read_labels
 from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.embedding.networks import create_embedder
+from vericam_assets.sources.catalogue import read_labels
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 from vericam_assets_tests.support import scores_in, vericam
 
@@ -45,12 +45,12 @@ def test_the_default_preset_on_real_cameras(real_data, tmp_path):
 @pytest.mark.parametrize(("name", "ari", "leak"), [("nyc-2017", 97, 2), ("nyc-2020", 80, 20)])
 def test_discover_and_split_on_real_cameras(real_data, name, ari, leak):
     truth = {image: label.camera for image, label in read_labels(real_data / name).items()}
-    survey = discover(real_data / name)
-    found = dict(survey.cameras["image", "camera"].rows())
+    discovery = discover(real_data / name)
+    found = dict(discovery.cameras["image", "camera"].rows())
     assert cluster_scores(list(truth.values()), [found.get(i, i) for i in truth])["ari"] >= ari
     leaks = []
     for seed in range(5):
-        split = fair_split(survey, SplitPlan.parse(None, None), seed, {})
+        split = fair_split(discovery, SplitPlan.parse(None, None), seed, {})
         train = {truth[image] for image in split.part("train")["image"]}
         leaks += [truth[image] in train for image in split.part("test")["image"]]
     assert 100 * sum(leaks) / len(leaks) <= leak

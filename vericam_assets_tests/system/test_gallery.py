@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from vericam_assets import discover
-from vericam_assets.files import content_digest
+from vericam_assets.core.files import content_digest
 from vericam_assets.reports.gallery import CAMERAS_PER_PAGE, write_discovery
-from vericam_assets_tests.support import draw_streets, encoded, made_up_survey, picture
+from vericam_assets_tests.support import draw_streets, encoded, made_up_result, picture
 
 pytestmark = pytest.mark.system
 
@@ -36,16 +36,18 @@ def test_the_gallery_shows_cameras_and_runs_no_file_name(page, tmp_path):
 
 
 def test_thousands_of_cameras_open_a_page_at_a_time(page, tmp_path):
-    survey, contents = made_up_survey([1] * 3000, tmp_path, links=[(0, 2999, 0.5)]), {}
-    for seed, image in enumerate(survey.catalogue["image"]):
+    discovery, contents = made_up_result([1] * 3000, tmp_path, links=[(0, 2999, 0.5)]), {}
+    for seed, image in enumerate(discovery.catalogue["image"]):
         (tmp_path / image).parent.mkdir()
         (tmp_path / image).write_bytes(data := encoded(picture(seed), "JPEG"))
         contents[image] = content_digest(data)
     real = pl.col("content").replace_strict(contents)
-    survey = replace(
-        survey, catalogue=survey.catalogue.with_columns(real), found=survey.found.with_columns(real)
+    discovery = replace(
+        discovery,
+        catalogue=discovery.catalogue.with_columns(real),
+        found=discovery.found.with_columns(real),
     )
-    write_discovery(survey, out := tmp_path / "out")
+    write_discovery(discovery, out := tmp_path / "out")
     assert max(path.stat().st_size for path in out.rglob("*.html")) < 1_000_000
     page.goto((out / "report.html").as_uri())
     expect(page.locator(".camera")).to_have_count(CAMERAS_PER_PAGE)

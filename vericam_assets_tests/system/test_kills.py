@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vericam_assets.files import LEDGER
-from vericam_assets.ledger.storage import load_ledger
+from vericam_assets.core.files import LEDGER
+from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.watching.watches import find_watches, watches_folder
 from vericam_assets_tests.support import (
     VERICAM,

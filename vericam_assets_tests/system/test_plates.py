@@ -10,9 +10,9 @@ import pytest
 import torch
 
 import vericam_assets
-from vericam_assets.datasets.demo.gates import generate_gates
-from vericam_assets.ocr.parseq import PARSeq
-from vericam_assets.ocr.presets import READERS
+from vericam_assets.plates.parseq import PARSeq
+from vericam_assets.plates.presets import READERS
+from vericam_assets.synthetic.gates import generate_gates
 from vericam_assets.tracking.store import Store
 from vericam_assets_tests.support import TINY_READER, VERICAM, put_image, vericam, wait_for
 

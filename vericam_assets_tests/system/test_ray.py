@@ -9,13 +9,14 @@ import polars as pl
 import psutil
 import pytest
 
-from vericam_assets.datasets.frames import Frame
-from vericam_assets.datasets.inspection import inspect_files
-from vericam_assets.discovery.tables import read_embeddings
-from vericam_assets.embedding.inference import Feeder
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.discovery.vector_files import read_embeddings
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
-from vericam_assets.errors import VeriCamError
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.inspection import inspect_files
+from vericam_assets.sources.source import Folder
 from vericam_assets_tests.support import VERICAM, draw_streets, put_frames, vericam, wait_for
 
 pytestmark = pytest.mark.system
@@ -83,16 +84,16 @@ def test_a_worker_is_killed_and_the_outputs_are_those_of_one_machine(address, tm
 
 @pytest.mark.parametrize("kind", ["grid", "pooled"])
 def test_a_trained_model_embeds_the_same_on_ray(address, presets, tmp_path, monkeypatch, kind):
-    feeder, frames = (
-        Feeder(create_embedder(load_preset(str(presets[kind])))),
+    batch_embedder, frames = (
+        BatchEmbedder(create_embedder(load_preset(str(presets[kind])))),
         put_frames(tmp_path, 70),
     )
-    here = feeder.embed(frames)
+    here = batch_embedder.embed(frames)
     monkeypatch.setenv("VERICAM_RAY_ADDRESS", address)
     monkeypatch.setattr(
         "vericam_assets.embedding.runner.decode", lambda *_: pytest.fail("decoded here")
     )
-    np.testing.assert_allclose(feeder.embed(frames), here, atol=1e-5)
+    np.testing.assert_allclose(batch_embedder.embed(frames), here, atol=1e-5)
 
 
 def test_files_that_the_workers_cannot_see_are_named(address, presets, tmp_path, monkeypatch):
@@ -102,9 +103,9 @@ def test_files_that_the_workers_cannot_see_are_named(address, presets, tmp_path,
         Frame(f.path.relative_to(tmp_path), f.content) for f in put_frames(tmp_path / "private", 70)
     ]
     monkeypatch.setenv("VERICAM_RAY_ADDRESS", address)
-    inspect_files(tmp_path / "private", names, tmp_path / "memos")
+    inspect_files(Folder(tmp_path / "private"), names, tmp_path / "memos")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(VeriCamError, match="Mount the images at the same path"):
-        inspect_files(frames[0].path.parent, names, tmp_path / "memos")
+        inspect_files(Folder(frames[0].path.parent), names, tmp_path / "memos")
     with pytest.raises(VeriCamError, match="Mount the images at the same path"):
-        Feeder(create_embedder(load_preset(str(presets["grid"])))).embed(frames)
+        BatchEmbedder(create_embedder(load_preset(str(presets["grid"])))).embed(frames)

@@ -8,14 +8,15 @@ import psutil
 import pytest
 
 from vericam_assets.embedding import standalone
+from vericam_assets.embedding.batch_embedder import BatchEmbedder, weights_digest
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_card
-from vericam_assets.embedding.inference import Feeder, weights_digest
 from vericam_assets_tests.support import free_port, training_job, wait_for
 
 pytestmark = pytest.mark.system
 _SAVING_OFTEN = """
-from vericam_assets.embedding import resuming, standalone
-resuming.SAVE_EVERY_SECONDS = resuming.SAVE_TIME_RATIO = 0
+from vericam_assets.embedding import standalone
+from vericam_assets.nn import loop
+loop.SAVE_EVERY_SECONDS = loop.SAVE_TIME_RATIO = 0
 standalone.main()
 """
 
@@ -42,16 +43,18 @@ def test_two_processes_train_what_one_does(job, tmp_path, monkeypatch):
         standalone.pack(replace(job, max_steps=20), tmp_path / name)
     standalone.main([str(tmp_path / "one"), "--device", "cpu"])
     printed = (
-        team := torchrun(tmp_path / "two", monkeypatch, "-m", standalone.__name__)
+        process_group := torchrun(tmp_path / "two", monkeypatch, "-m", standalone.__name__)
     ).communicate()[0]
-    assert team.returncode == 0, printed
+    assert process_group.returncode == 0, printed
     assert (printed.count("Epoch 1:"), printed.count("Wrote")) == (1, 1)
     (one, card), (two, team_card) = (
         load_checkpoint(tmp_path / name / standalone.CHECKPOINT) for name in ("one", "two")
     )
     for curve in ("train_loss", "val_loss"):
         assert team_card.curves[curve] == pytest.approx(card.curves[curve], abs=1e-3)
-    assert Feeder(two).embed(job.val) == pytest.approx(Feeder(one).embed(job.val), abs=5e-3)
+    assert BatchEmbedder(two).embed(job.val) == pytest.approx(
+        BatchEmbedder(one).embed(job.val), abs=5e-3
+    )
 
 
 def test_a_team_that_loses_a_process_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
@@ -60,11 +63,13 @@ def test_a_team_that_loses_a_process_resumes_to_the_same_weights(job, tmp_path, 
     for folder in (whole, broken):
         standalone.pack(job, folder)
         (folder / "often.py").write_text(_SAVING_OFTEN)
-    team = torchrun(broken, monkeypatch, "often.py")
-    wait_for(lambda: list(broken.glob("resume/*.safetensors")) or team.poll(), "a saved state")
-    psutil.Process(team.pid).children()[-1].kill()
-    team.communicate(timeout=120)
-    assert team.returncode != 0
+    process_group = torchrun(broken, monkeypatch, "often.py")
+    wait_for(
+        lambda: list(broken.glob("resume/*.safetensors")) or process_group.poll(), "a saved state"
+    )
+    psutil.Process(process_group.pid).children()[-1].kill()
+    process_group.communicate(timeout=120)
+    assert process_group.returncode != 0
     printed = [
         torchrun(folder, monkeypatch, "often.py").communicate()[0] for folder in (whole, broken)
     ]

@@ -10,7 +10,7 @@ import torch
 
 import vericam_assets
 from vericam_assets.tracking.store import Store
-from vericam_assets.vehicles import fitting, methods, trials
+from vericam_assets.vehicles import fitting, lineup, trials
 from vericam_assets.vehicles.checkpoints import create_verifier
 from vericam_assets.vehicles.pairs import align_pairs, catalogue_pairs, examples_of
 from vericam_assets.vehicles.sampling import Sampler
@@ -20,7 +20,7 @@ from vericam_assets_tests.support import vericam
 pytestmark = pytest.mark.system
 
 
-@pytest.mark.parametrize("method", methods.PAPER)
+@pytest.mark.parametrize("method", lineup.PAPER)
 def test_the_paper_network_takes_steps_in_every_layer(fronts, tmp_path, method):
     pairs, _ = catalogue_pairs(fronts / "pairs.csv", None, 0, tmp_path)
     sampler = Sampler(examples_of(fronts, align_pairs(fronts, pairs), "train"), whole=True, seed=0)
@@ -35,7 +35,7 @@ def test_the_paper_network_takes_steps_in_every_layer(fronts, tmp_path, method):
 def test_the_paper_network_is_scored_beside_the_default(fronts, tmp_path, fresh_home, monkeypatch):
     monkeypatch.setattr(fitting, "VALIDATION_CASES", 4)
     monkeypatch.setattr(trials, "_COMPOSITES", 4)
-    monkeypatch.setattr(methods, "BATCH", 2)
+    monkeypatch.setattr(lineup, "BATCH", 2)
     vericam("vehicles", fronts, "--max-steps", 1, "--against", "paper-weighted", "--out", tmp_path)
     scores = pl.read_csv(tmp_path / "vehicles" / "metrics.csv")
     own = scores.filter(method="paper-weighted", trial="composited")

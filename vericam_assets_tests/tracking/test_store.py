@@ -3,7 +3,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from vericam_assets.home import home
+from vericam_assets.core.home import home
 from vericam_assets.tracking.runs import StageRun, log_stage
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import find_version, own_name

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from vericam_assets.vehicles import alignment
 from vericam_assets.vehicles.alignment import Alignment, align, project
-from vericam_assets.vehicles.frames import Frames
+from vericam_assets.vehicles.common_frame import Frames
 from vericam_assets.vehicles.photos import Photo
-from vericam_assets.vehicles.plates import clone_plate, find_plate
+from vericam_assets.vehicles.plate_finder import clone_plate, find_plate
 
 VIEW = np.array([[1.2, 0.08, -50], [-0.05, 1.15, -30], [1e-4, 5e-5, 1]])
 

@@ -6,8 +6,8 @@ import pytest
 
 from vericam_assets.vehicles import marks, sampling
 from vericam_assets.vehicles.alignment import align
+from vericam_assets.vehicles.common_frame import Frames
 from vericam_assets.vehicles.compositing import Canvas, Composite
-from vericam_assets.vehicles.frames import Frames
 from vericam_assets.vehicles.sampling import Example, Sampler
 from vericam_assets.vehicles.trials import composite_case
 

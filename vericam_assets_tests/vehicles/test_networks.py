@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from vericam_assets.embedding import resuming
-from vericam_assets.vehicles import methods
+from vericam_assets.nn import loop
+from vericam_assets.vehicles import lineup
 from vericam_assets.vehicles.checkpoints import create_verifier
 from vericam_assets.vehicles.networks import paper
 from vericam_assets.vehicles.training import train_verifier
@@ -50,7 +50,7 @@ def test_equation_7_is_finite_for_an_empty_mask():
     assert logits.grad.isfinite().all()
 
 
-@pytest.mark.parametrize("method", methods.PAPER)
+@pytest.mark.parametrize("method", lineup.PAPER)
 def test_the_paper_network_has_the_papers_layers_and_its_loss(method, monkeypatch):
     with torch.device("meta"):
         network = create_verifier(method, download=False)
@@ -111,8 +111,8 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
         return network.state_dict(), curves, taken[0]
 
     weights, curves, _ = run("whole")
-    monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", 0)
-    monkeypatch.setattr(resuming, "SAVE_TIME_RATIO", 0)
+    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVE_TIME_RATIO", 0)
     with pytest.raises(KeyboardInterrupt):
         run("state", stop_at=3)
     resumed, same_curves, first = run("state")

@@ -1,6 +1,6 @@
 import pytest
 
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.vehicles.pairs import box_masks, catalogue_pairs, load_photos
 from vericam_assets_tests.support import picture, put_image
 

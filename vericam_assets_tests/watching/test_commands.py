@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 import vericam_assets
 from vericam_assets.cli import main
-from vericam_assets.datasets import inspection
-from vericam_assets.embedding.inference import Feeder
-from vericam_assets.ledger.checks import LEAK
-from vericam_assets.pipeline.instance import open_instance
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.ledger.drift_and_leaks import LEAK
+from vericam_assets.pipeline.runtime.instance import open_instance
+from vericam_assets.sources import inspection
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.status import heartbeat
 from vericam_assets.watching.update import update_watch
@@ -58,12 +58,12 @@ def test_a_watch_goes_from_empty_to_stale_to_current(feed):
 
 def test_only_new_images_are_checked_and_embedded(feed, watched, monkeypatch):
     examined, embedded = [], []
-    examine, embed = inspection._examine, Feeder.embeddings
+    examine, embed = inspection._examine, BatchEmbedder.embeddings
     monkeypatch.setattr(
         inspection, "_examine", lambda p, s: examined.append(p.name) or examine(p, s)
     )
     monkeypatch.setattr(
-        Feeder,
+        BatchEmbedder,
         "embeddings",
         lambda s, fs, *a: embedded.extend(f.path.name for f in fs) or embed(s, fs, *a),
     )

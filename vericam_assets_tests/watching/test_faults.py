@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import LEDGER
 from vericam_assets.discovery import transform
-from vericam_assets.errors import VeriCamError
-from vericam_assets.files import LEDGER
-from vericam_assets.ledger.storage import load_ledger
+from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.watching import status, update
 from vericam_assets.watching.attempts import UPDATE, Attempts
 from vericam_assets.watching.update import update_watch

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from vericam_assets.embedding.preset_files import PresetFiles, read_toml
+from vericam_assets.core.errors import VeriCamError
 from vericam_assets.embedding.settings import Preset
-from vericam_assets.errors import VeriCamError
+from vericam_assets.nn.preset_files import PresetFiles, read_toml
 
 PRESETS = PresetFiles(Preset, "preset", Path(__file__).parent)
 

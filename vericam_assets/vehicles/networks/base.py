@@ -6,7 +6,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from vericam_assets.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError
 
 LIGHT_BACKBONE = "resnet18.a1_in1k"
 MEAN, DEVIATION = torch.tensor([123.7, 116.3, 103.5]), torch.tensor([58.4, 57.1, 57.4])

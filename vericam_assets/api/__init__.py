@@ -1,0 +1,1 @@
+"""The Python functions. They need no Dagster instance."""

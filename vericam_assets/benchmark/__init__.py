@@ -1,0 +1,1 @@
+"""The VeriCam paper's experiments, and any model's camera bias."""

@@ -1,1 +1,0 @@
-"""Readers for labelled datasets and their images, and the generated demo data."""

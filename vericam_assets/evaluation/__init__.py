@@ -1,1 +1,0 @@
-"""The paper's experiments on a table of embeddings: verification, clustering and calibration."""

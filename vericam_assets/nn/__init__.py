@@ -1,0 +1,1 @@
+"""What every network shares: the training loop, checkpoints, devices and presets."""

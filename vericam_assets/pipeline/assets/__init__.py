@@ -1,0 +1,1 @@
+"""A file for each group of assets. `benchmark.py` reads as the paper does."""

@@ -1,0 +1,1 @@
+"""Dagster's instance, its servers, and launching runs from a command."""

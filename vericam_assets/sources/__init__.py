@@ -1,0 +1,1 @@
+"""What users hand us: folders of pictures, labels, protocols and tables."""

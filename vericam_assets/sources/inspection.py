@@ -1,0 +1,124 @@
+"""Digest and test-decode image files, remembering the result until a file changes."""
+
+import io
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from tqdm import tqdm
+
+from vericam_assets.core import remote
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import content_digest, digest, read_cached, write_cached
+from vericam_assets.core.parallel import batches, in_order
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources import looks
+from vericam_assets.sources.images import UnreadableImageError, decode
+from vericam_assets.sources.source import Source
+
+SAVE_EVERY_SECONDS = 60.0
+_BATCH = 64
+_MEMO_FORMAT = 3
+_SCHEMA = {
+    **dict.fromkeys(("image", "stamp", "content", "problem"), pl.String),
+    **dict.fromkeys(("texture", "daylight"), pl.Float64),
+}
+
+
+def memo_file(root: Path, memo_folder: Path) -> Path:
+    return memo_folder / f"{digest(_MEMO_FORMAT, METHOD.digest, str(root))}.parquet"
+
+
+def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
+    """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
+    memo, listed = memo_file(source.root, memo_folder), _stamped(source, images)
+    earlier = (
+        pl.read_parquet(stored) if (stored := read_cached(memo)) else pl.DataFrame(schema=_SCHEMA)
+    )
+    known = earlier.join(listed, on=["image", "stamp"], how="semi")
+    new = (
+        listed.drop_nulls("stamp")
+        .join(known, on="image", how="anti")
+        .unique("image", maintain_order=True)
+    )
+    parts, saved = [known], time.monotonic()
+
+    def save() -> pl.DataFrame:
+        parts[:] = [pl.concat(parts, rechunk=True)]
+        parts[0].write_parquet(buffer := io.BytesIO())
+        write_cached(memo, buffer.getvalue())
+        return parts[0]
+
+    with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
+        for rows in _examine_all(source, new["image"].to_list()):
+            parts.append(pl.DataFrame(rows, _SCHEMA))
+            bar.update(len(rows))
+            # A million files take a while, and a run that is stopped should not read them again.
+            if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                save()
+                saved = time.monotonic()
+    findings = save() if new.height or known.height < earlier.height else known
+    return (
+        listed.join(findings, on="image", how="left", maintain_order="left")
+        .with_columns(problem=pl.coalesce("unseen", "problem"))
+        .select(column for column in _SCHEMA if column != "stamp")
+    )
+
+
+def _stamped(source: Source, images: Sequence[str]) -> pl.DataFrame:
+    """Each `image` with its `stamp`, or with why it is `unseen`."""
+
+    def look(image: str) -> tuple[str, str | None, str | None]:
+        try:
+            return image, source.stamp(image), None
+        except UnreadableImageError as error:
+            return image, None, str(error)
+
+    def table(start: int) -> pl.DataFrame:
+        rows = [look(image) for image in images[start : start + 16 * _BATCH]]
+        return pl.DataFrame(
+            rows, dict.fromkeys(("image", "stamp", "unseen"), pl.String), orient="row"
+        )
+
+    return pl.concat(in_order(table, range(0, len(images) + 1, 16 * _BATCH)), rechunk=True)
+
+
+def _examine_all(source: Source, images: Sequence[str]) -> Iterator[list[dict[str, Any]]]:
+    examine, tasks = partial(_examine_batch, source), batches(images, _BATCH)
+    if not remote.ray_address() or len(images) < remote.FEWEST_IMAGES:
+        yield from in_order(examine, tasks)
+        return
+    for rows in remote.on_ray(lambda: examine, tasks):
+        if isinstance(rows, VeriCamError):
+            raise rows
+        # A file that only the workers lack must not pass for a missing one.
+        for unread in (row["image"] for row in rows if "stamp" not in row):
+            if "stamp" in examine([unread])[0]:
+                raise remote.NotSharedError(source.root / unread)
+        yield rows
+
+
+def _examine_batch(source: Source, images: Sequence[str]) -> list[dict[str, Any]]:
+    """A file that could not be read gets no stamp, and so is tried again next time."""
+    rows = []
+    for image in images:
+        try:
+            rows.append({"image": image, "stamp": source.stamp(image), **_examine(source, image)})
+        except VeriCamError as error:
+            cause = getattr(error.__cause__, "strerror", None)
+            rows.append(
+                {"image": image, "problem": f"cannot be read ({cause})" if cause else str(error)}
+            )
+    return rows
+
+
+def _examine(source: Source, image: str) -> dict[str, Any]:
+    data = source.read(image)
+    try:
+        picture = decode(data, at_least=max(looks.SIZE))
+    except UnreadableImageError as error:
+        return {"problem": str(error)}
+    return {"content": content_digest(data), **looks.measure(picture)}

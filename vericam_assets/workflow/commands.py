@@ -1,0 +1,113 @@
+"""`discover`, `split`, `audit` and corrections, for the commands and the Python functions alike."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.ledger.book import Ledger, now
+from vericam_assets.ledger.folders import REVISIONS, earlier_split, read_earlier, results_folder
+from vericam_assets.outputs import names
+from vericam_assets.outputs.folder import Output, claim
+from vericam_assets.outputs.record import facts_of
+from vericam_assets.reports.lasting import write_results
+from vericam_assets.splitting.exports import export_names, export_split, spelling_of
+from vericam_assets.splitting.inputs import read_given_split
+from vericam_assets.workflow.collections import Collection
+from vericam_assets.workflow.discovery import JOBS, SplitOptions, optional_path
+from vericam_assets.workflow.results import Result
+from vericam_assets.workflow.steps import Stage
+
+# Runs one of JOBS with these options, and returns each step's result.
+Runner = Callable[[str, Collection, Mapping[str, Any]], list[Result]]
+
+
+def run_here(
+    device: str, job: str, collection: Collection, options: Mapping[str, Any]
+) -> list[Result]:
+    """A runner without Dagster. It shares its stored results with the assets."""
+    done: dict[str, Result] = {}
+    for step in JOBS[job]:
+        inputs = {name: done[name] for name in step.inputs}
+        done[step.name] = Stage(step, collection.key, device).run(options, inputs)
+    return list(done.values())
+
+
+def run_command(
+    runner: Runner,
+    job: str,
+    images: str,
+    model: str | None,
+    options: Mapping[str, Any],
+    out: Path | None,
+    extend: Path | None = None,
+    export: Sequence[str] = (),
+) -> list[Result]:
+    """Every mistake that can show before the images are embedded shows then."""
+    collection, earlier = Collection(images, model).register(), earlier_split(extend)
+    if export and out is None:
+        raise VeriCamError("Exports need a folder: give `out`.")
+    wanted, exports = names.DISCOVER, []
+    if job == "audit":
+        read_given_split(collection.root, optional_path(options["splits"]))
+        wanted = names.AUDIT
+    elif job == "split":
+        settings = (asked := SplitOptions(**options)).settings(earlier)
+        wanted, exports = names.SPLIT, export_names(export, settings.plan)
+        options = {**options, "seed": settings.seed}
+        asked.read_labels(collection.root)
+    if extend:
+        wanted = names.extension(split=job == "split", carried_split=bool(earlier))
+        folders = {"extend": str(results_folder(extend)), "out": out and str(out.resolve())}
+        job, options = "extend", {**options, **folders, "split": job == "split"}
+    if out is None:
+        return runner(job, collection, options)
+    inputs = [images, model, options.get("labels"), options.get("splits")]
+    with claim(out, [*wanted, *exports], inputs, adds=job == "audit") as output:
+        *_, last = done = runner(job, collection, options)
+        if job == "audit":
+            output.publish(last.folder)
+        else:
+            _publish(output, last.folder, Path(images).expanduser(), extend, export)
+    return done
+
+
+def correct_results(out: Path, correction: Callable[[Ledger], Ledger]) -> Ledger:
+    """Apply a correction to the output of `discover` or `split`, and write that again."""
+    if results_folder(out).parent.name == REVISIONS:
+        raise VeriCamError(f"{out} belongs to a watch that is not active here. Watch it again.")
+    with claim(out, ()) as output, tempfile.TemporaryDirectory() as scratch:
+        ledger = correction(read_earlier(out).revised(now()))
+        gallery = not ledger.split or names.SPLIT_PAGE in output.ours
+        output.require_free(names.extension(split=not gallery, carried_split=bool(ledger.split)))
+        write_results(ledger, Path(scratch), output.folder, gallery=gallery)
+        _publish(output, Path(scratch), ledger.root, out)
+    return ledger
+
+
+def _publish(
+    output: Output, source: Path, images: Path, extend: Path | None, export: Sequence[str] = ()
+) -> None:
+    """The folder's exports are written again if its split is carried on, or comes out the same."""
+    going_on = bool(extend and results_folder(extend) == output.folder)
+    if not (split := facts_of(source).get("split")):
+        # An extension without a split does not belong beside one, whatever its cameras.
+        output.publish(source, going_on=going_on, ends_split=bool(extend))
+        return
+    kinds = {
+        kind
+        for name, entry in output.ours.items()
+        if (kind := names.export_kind(name)) and (going_on or entry.about.get("split") == split)
+    }
+    earlier = output.record.images
+    if not export and earlier and Path(earlier).resolve() == images.resolve():
+        images = Path(earlier)
+    table = pl.read_parquet(source / "splits.parquet", glob=False)
+    if table["split" if "split" in table.columns else "fold"].n_unique() < 3:
+        kinds.discard("protocol")
+    add = partial(export_split, images, table, sorted(kinds | {*export}))
+    output.publish(source, add=add, images=str(spelling_of(images)), going_on=going_on)
