@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
 from vericam_assets.core.files import digest
-from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.store import TRAINING_VIEW, Store
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def log_progress(
 
 
 def _link(store: Store, experiment: str, run_id: str) -> RunLink:
-    return RunLink(run_id, f"{store.ui}/#/experiments/{experiment}/runs/{run_id}")
+    return RunLink(run_id, f"{store.ui}/#/experiments/{experiment}/runs/{run_id}{TRAINING_VIEW}")
 
 
 @contextmanager
@@ -96,7 +96,6 @@ def _new_run(client: MlflowClient, experiment: str, stage: StageRun) -> Iterator
 def _experiment_id(client: MlflowClient, store: Store, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
-        # Without this tag, the UI opens the experiment in its view for language models.
         kind = {"mlflow.experimentKind": "custom_model_development"}
         return client.create_experiment(name, store.artifacts, kind)
     if found.lifecycle_stage == "deleted":

@@ -19,6 +19,8 @@ from vericam_assets.core.home import LOOPBACK, environment, home, mlflow_port
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
 _CONNECT_SECONDS = 15
+# Without this, a link opens in the view for language models.
+TRAINING_VIEW = "?workflowType=machine_learning"
 
 
 @dataclass(frozen=True)

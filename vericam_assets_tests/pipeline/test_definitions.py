@@ -111,7 +111,9 @@ def test_a_split_shows_its_own_table_and_its_links_open(streets):
     assert add(defs, instance, "add_collection", "register_collection", **settings).success
     (key,) = instance.get_dynamic_partitions("collection")
     job = defs.resolve_job_def("split")
-    options = job.run_config["ops"]["fair_split"]["config"]
+    options = job.partitioned_config.get_run_config_for_partition_key(key)["ops"]["fair_split"][
+        "config"
+    ]
     assert set(options) == {"ratios", "folds", "seed", "labels", "balance"}
     run = job.execute_in_process(instance=instance, partition_key=key)
     shown = run.asset_materializations_for_node("fair_split")[0].metadata

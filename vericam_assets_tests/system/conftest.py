@@ -41,6 +41,7 @@ def servers(fresh_home, tmp_path, monkeypatch):
     ports = free_port(), free_port()
     monkeypatch.setenv("VERICAM_DAGSTER_PORT", str(ports[0]))
     monkeypatch.setenv("VERICAM_MLFLOW_PORT", str(ports[1]))
+    monkeypatch.setenv("VERICAM_REPORT_PORT", str(free_port()))
     with (output := tmp_path / "ui.txt").open("w") as file:
         process = subprocess.Popen([*VERICAM, "ui"], stdout=file, stderr=file, cwd=tmp_path)
     try:

@@ -82,7 +82,7 @@ def test_images_dropped_into_a_watched_folder_are_filed(fresh_home, feed, tmp_pa
         away.rename(feed.images)
         wait_for(lambda: states() == ["current"], "the recovery")
 
-        for name in ("DAGSTER", "MLFLOW"):
+        for name in ("DAGSTER", "MLFLOW", "REPORT"):
             monkeypatch.setenv(f"VERICAM_{name}_PORT", str(free_port()))
         with running("ui", tmp_path):
             assert "starts the UIs alone" in (tmp_path / "ui.txt").read_text()
@@ -234,6 +234,7 @@ def test_stopping_the_ui_during_training_leaves_no_run_under_way(
     key = Experiment(str(streets), str(preset)).key
     monkeypatch.setenv("VERICAM_DAGSTER_PORT", str(port := free_port()))
     monkeypatch.setenv("VERICAM_MLFLOW_PORT", str(free_port()))
+    monkeypatch.setenv("VERICAM_REPORT_PORT", str(free_port()))
     launch = "mutation($p: LaunchBackfillParams!)"
     launch += " {launchPartitionBackfill(backfillParams: $p) {__typename}}"
     chosen = {

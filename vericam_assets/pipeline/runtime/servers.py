@@ -19,7 +19,7 @@ from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.home import LOOPBACK, dagster_port, home, mlflow_port, report_port
 from vericam_assets.pipeline.runtime.instance import dagster_home, open_instance, retraining_cron
 from vericam_assets.pipeline.runtime.orphans import LOCATION, end_orphans
-from vericam_assets.tracking.store import Store
+from vericam_assets.tracking.store import TRAINING_VIEW, Store
 from vericam_assets.watching.status import heartbeat
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,8 @@ def _run(*, with_ui: bool, with_daemon: bool) -> None:
                 raise VeriCamError(f"{waiting[0].name} did not start. See {waiting[0].log_file}.")
             _watch(running)
         if with_ui:
-            log.info("Dagster: http://%s:%d\nMLflow:  %s", LOOPBACK, dagster_port(), store.ui)
+            log.info("Dagster: http://%s:%d", LOOPBACK, dagster_port())
+            log.info("MLflow:  %s/#/experiments%s", store.ui, TRAINING_VIEW)
         log.info("Running. Ctrl-C stops it.")
         while True:
             _watch(running)
