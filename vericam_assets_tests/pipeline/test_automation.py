@@ -31,7 +31,8 @@ class Sensor:
             resources=defs.resources,
             instance_ref=self.instance.get_ref(),
         )
-        result = defs.resolve_sensor_def("new_images").evaluate_tick(context)
+        with context:
+            result = defs.resolve_sensor_def("new_images").evaluate_tick(context)
         self.cursor = result.cursor
         return [request.partition_key for request in result.run_requests]
 

@@ -23,7 +23,8 @@ def due():
         context = dg.build_schedule_context(
             instance, resources=defs.resources, repository_def=defs.get_repository_def()
         )
-        return defs.resolve_schedule_def("changed_labels").evaluate_tick(context).run_requests
+        with context:
+            return defs.resolve_schedule_def("changed_labels").evaluate_tick(context).run_requests
 
 
 def aliases():

@@ -189,5 +189,7 @@ def test_the_registered_model_takes_paths_pictures_and_arrays(finished, streets)
     with Store.current().client():
         model = mlflow.pyfunc.load_model("models:/vericam-streets-grid@champion")
     vectors, pictures = model.predict(list(map(str, paths))), list(map(Image.open, paths))
-    for given in (pictures, list(map(np.asarray, pictures)), np.stack(pictures)):
+    for given in (pictures, list(map(np.asarray, pictures))):
         assert (np.sum(model.predict(given) * vectors, axis=1) > 0.99).all()
+    for given in (pictures[0], np.asarray(pictures[0]), np.stack(pictures[:1])):
+        assert (model.predict(given) @ vectors[0]).item() > 0.99

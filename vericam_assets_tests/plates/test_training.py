@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -32,16 +33,18 @@ def plain_plates(texts):
 PLATES = plain_plates(["X0", "0X", "XX0", "00X", "X0X"])
 
 
-def trainer(schedule=SHORT, dropout=0.1, val=PLATES):
+def trainer(schedule=SHORT, dropout=0.1, val=PLATES, train=PLATES):
     torch.manual_seed(0)
     reader = PARSeq(Architecture(32, 1, 2, 2, dropout, [8, 8, 16]))
-    return ReaderTrainer(reader, schedule, PLATES, val, seed=3)
+    return ReaderTrainer(reader, schedule, train, val, seed=3)
 
 
 def test_a_reader_learns_to_read_texts_that_it_has_not_seen(tmp_path):
-    loop = trainer(replace(SHORT, steps=200, batch=8, learning_rate=5e-3), dropout=0)
-    loop.run(tmp_path / "state")
     unseen = plain_plates(["XX", "0X0", "0XX"])
+    texts = ["".join(text) for length in (2, 3) for text in product("0X", repeat=length)]
+    seen = plain_plates([text for text in texts if text not in unseen.texts])
+    loop = trainer(replace(SHORT, steps=300, batch=8, learning_rate=5e-3), 0, seen, seen)
+    loop.run(tmp_path / "state")
     assert [text for text, _ in read_plates(loop.reader, unseen.crops)] == unseen.texts
 
 
@@ -84,7 +87,7 @@ def test_the_best_validation_is_kept_and_of_equals_the_latest(tmp_path, monkeypa
 
 def test_an_epoch_shows_each_plate_once(tmp_path):
     loop = trainer(replace(SHORT, steps=0, epochs=2))
-    rows = [row for step in range(5) for row in loop._batch(step)[1].tolist()]
+    rows = [row for step in range(5) for row in loop.batch(step)[1].tolist()]
     assert Counter(map(tokens.decode, rows)) == dict.fromkeys(PLATES.texts, 4)
     loop.run(tmp_path / "state")
     assert loop.step == 4

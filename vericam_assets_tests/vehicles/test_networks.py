@@ -130,7 +130,7 @@ def test_a_baseline_trains_for_its_seconds_whatever_the_steps(tmp_path, monkeypa
 
     monkeypatch.setattr(network, "loss", slow)
     monkeypatch.setattr(
-        "vericam_assets.vehicles.training.time", type("", (), {"monotonic": lambda: clock[0]})
+        "vericam_assets.nn.loop.time", type("", (), {"monotonic": lambda: clock[0]})
     )
     seconds, curves = train_verifier(network, Squares, tmp_path / "s", batch=2, steps=0, seconds=7)
     assert (seconds, curves["step"][-1]) == (8, 4)

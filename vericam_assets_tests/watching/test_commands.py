@@ -59,9 +59,7 @@ def test_a_watch_goes_from_empty_to_stale_to_current(feed):
 def test_only_new_images_are_checked_and_embedded(feed, watched, monkeypatch):
     examined, embedded = [], []
     examine, embed = inspection._examine, BatchEmbedder.embeddings
-    monkeypatch.setattr(
-        inspection, "_examine", lambda p, s: examined.append(p.name) or examine(p, s)
-    )
+    monkeypatch.setattr(inspection, "_examine", lambda p, s: examined.append(s) or examine(p, s))
     monkeypatch.setattr(
         BatchEmbedder,
         "embeddings",

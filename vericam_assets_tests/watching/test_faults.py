@@ -11,7 +11,7 @@ from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.watching import status, update
 from vericam_assets.watching.attempts import UPDATE, Attempts
 from vericam_assets.watching.update import update_watch
-from vericam_assets_tests.support import free_port, snapshot
+from vericam_assets_tests.support import free_port, snapshot, vericam
 
 
 def state(watch):
@@ -69,7 +69,7 @@ def test_an_image_deleted_during_an_update_does_not_fail_it(feed, watched, monke
         return embed(model, frames, None, device)
 
     monkeypatch.setattr(transform, "embed", delete_first)
-    update_watch(watched.key, "cpu")
+    vericam("update")
     assert feed.is_right()
 
 
