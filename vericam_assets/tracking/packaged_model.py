@@ -6,6 +6,7 @@ uses nothing but `vericam_assets.serving`, which does not move.
 
 from typing import Any
 
+import numpy as np
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
@@ -17,8 +18,10 @@ class VeriCamModel(PythonModel):
         self._predict, attributes = load(context.artifacts["checkpoint"])
         vars(self).update(attributes)
 
-    # With a type hint on its input, MLflow would refuse all other types.
-    def predict(self, context, model_input, params=None) -> Any:  # type: ignore[no-untyped-def]  # noqa: ANN001
+    # Under this hint alone, MLflow hands over input of any type without a warning.
+    def predict(
+        self, context: PythonModelContext, model_input: np.ndarray, params: Any = None
+    ) -> Any:
         return self._predict(model_input)
 
 

@@ -184,6 +184,7 @@ def test_the_two_stage_row_is_what_discover_finds_with_the_model(finished, stree
     assert found["confidence"].to_list() == pytest.approx(reported["confidence"].to_list())
 
 
+@pytest.mark.filterwarnings("error:.*type hint")
 def test_the_registered_model_takes_paths_pictures_and_arrays(finished, streets):
     paths = sorted(streets.glob("images/*.jpg"))[:2]
     with Store.current().client():

@@ -134,3 +134,14 @@ def test_a_baseline_trains_for_its_seconds_whatever_the_steps(tmp_path, monkeypa
     )
     seconds, curves = train_verifier(network, Squares, tmp_path / "s", batch=2, steps=0, seconds=7)
     assert (seconds, curves["step"][-1]) == (8, 4)
+
+
+def test_the_seed_decides_a_trainings_random_draws(tmp_path, monkeypatch):
+    def draws(seed):
+        network, drawn = create_verifier("holistic", download=False), []
+        loss = network.loss
+        monkeypatch.setattr(network, "loss", lambda *a: drawn.append(torch.rand(1)) or loss(*a))
+        train_verifier(network, Squares, tmp_path / "state", batch=2, steps=1, seed=seed)
+        return drawn
+
+    assert draws(1) == draws(1) != draws(2)
