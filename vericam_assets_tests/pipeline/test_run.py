@@ -26,7 +26,7 @@ from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import find_version
 from vericam_assets.workflow import benchmark
 from vericam_assets.workflow.results import current_result
-from vericam_assets_tests.support import scores_in, snapshot, vericam
+from vericam_assets_tests.support import put_frames, scores_in, snapshot, vericam
 
 
 def latest(asset, partition):
@@ -184,9 +184,9 @@ def test_the_two_stage_row_is_what_discover_finds_with_the_model(finished, stree
     assert found["confidence"].to_list() == pytest.approx(reported["confidence"].to_list())
 
 
-@pytest.mark.filterwarnings("error:.*type hint")
-def test_the_registered_model_takes_paths_pictures_and_arrays(finished, streets):
-    paths = sorted(streets.glob("images/*.jpg"))[:2]
+@pytest.mark.filterwarnings("error:.*Add type hints")
+def test_the_registered_model_takes_paths_pictures_and_arrays(finished, tmp_path):
+    paths = [frame.path for frame in put_frames(tmp_path, 2)]
     with Store.current().client():
         model = mlflow.pyfunc.load_model("models:/vericam-streets-grid@champion")
     vectors, pictures = model.predict(list(map(str, paths))), list(map(Image.open, paths))
