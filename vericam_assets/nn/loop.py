@@ -168,7 +168,7 @@ class Trainer(ABC):
         if self.is_best():
             self._best = {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()}
         shown = (f"{name.replace('_', ' ')} {score:.3g}" for name, score in scores.items())
-        log.info("  Step %d: %s", self.step, ", ".join(shown))
+        log.info("  Step %d (%.0f%%): %s", self.step, 100 * self.progress(), ", ".join(shown))
 
     def _save(self, path: Path) -> None:
         state = self.optimiser.state_dict()

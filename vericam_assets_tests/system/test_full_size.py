@@ -20,7 +20,7 @@ pytestmark = pytest.mark.system
 def test_the_paper_preset_takes_real_steps(streets, tmp_path, fresh_home):
     options = ["--max-steps", 2, "--scenario", "cross-device", "--device", "cpu"]
     printed = vericam("run", streets, "--preset", "paper", *options, "--out", tmp_path / "out")
-    assert printed.index("needs a GPU") < printed.index("Epoch 1")
+    assert printed.index("needs a GPU") < printed.index("Step 2 (")
     trained, card = load_checkpoint(next(fresh_home.glob("assets/checkpoint/*/*.safetensors")))
     torch.manual_seed(0)
     start = create_embedder(card.preset)

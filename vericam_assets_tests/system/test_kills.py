@@ -44,10 +44,10 @@ def test_training_resumes_after_the_process_is_stopped(
         return output.read_text()
 
     first = run_until(lambda _: list(fresh_home.glob("resume/*.safetensors")), "first.txt")
-    second = run_until(lambda printed: "Epoch" in printed, "second.txt")
-    assert "Epoch 1:" in first
+    second = run_until(lambda printed: "Step " in printed, "second.txt")
+    assert "Step 10 (" in first
     assert "Resuming training at step" in second
-    assert "Epoch 1:" not in second
+    assert "Step 10 (" not in second
     assert "Traceback" not in first + second
 
 

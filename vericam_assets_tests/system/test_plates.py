@@ -42,7 +42,7 @@ def test_a_killed_study_resumes(gates, tmp_path, fresh_home):
         return process.wait(60), output.read_text()
 
     run_until(lambda _: list(fresh_home.glob("resume/*.safetensors")), signal.SIGKILL)
-    status, printed = run_until(lambda text: "Resuming at step" in text, signal.SIGINT)
+    status, printed = run_until(lambda text: "Resuming training at step" in text, signal.SIGINT)
     assert status == 130, printed
     assert "Traceback" not in printed
 

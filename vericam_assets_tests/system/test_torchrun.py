@@ -46,18 +46,18 @@ def test_two_processes_train_what_one_does(job, tmp_path, monkeypatch):
         process_group := torchrun(tmp_path / "two", monkeypatch, "-m", standalone.__name__)
     ).communicate()[0]
     assert process_group.returncode == 0, printed
-    assert (printed.count("Epoch 1:"), printed.count("Wrote")) == (1, 1)
-    (one, card), (two, team_card) = (
+    assert (printed.count("Step 10 ("), printed.count("Wrote")) == (1, 1)
+    (one, card), (two, shared_card) = (
         load_checkpoint(tmp_path / name / standalone.CHECKPOINT) for name in ("one", "two")
     )
     for curve in ("train_loss", "val_loss"):
-        assert team_card.curves[curve] == pytest.approx(card.curves[curve], abs=1e-3)
+        assert shared_card.curves[curve] == pytest.approx(card.curves[curve], abs=1e-3)
     assert BatchEmbedder(two).embed(job.val) == pytest.approx(
         BatchEmbedder(one).embed(job.val), abs=5e-3
     )
 
 
-def test_a_team_that_loses_a_process_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
+def test_a_group_that_loses_a_process_resumes_to_the_same_weights(job, tmp_path, monkeypatch):
     job = replace(job, preset=replace(job.preset, triplet=replace(job.preset.triplet, epochs=15)))
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     for folder in (whole, broken):
