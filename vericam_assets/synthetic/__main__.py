@@ -3,4 +3,4 @@
 from vericam_assets.core.home import home
 from vericam_assets.synthetic import demo_dataset
 
-print(demo_dataset(home()) / "images")
+print(demo_dataset(home()))
