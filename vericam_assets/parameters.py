@@ -1,7 +1,7 @@
 """Every number of the method that finds cameras, splits them and estimates a leak.
 
-They were chosen on nyc-2020's training and validation cameras. `make fitting` fits the three
-formulas again. Stored work is named after their digest, so a change here makes it anew.
+They were chosen on nyc-2020's training and validation cameras. `make fitting` refits the three
+formulas. Stored work is named after their digest, so a change here makes it anew.
 """
 
 from dataclasses import asdict, dataclass
