@@ -7,7 +7,14 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.core.files import LEDGER, absolute, digest, file_digest, read_json, write_record
+from vericam_assets.core.files import (
+    LEDGER,
+    absolute,
+    digest,
+    file_digest,
+    read_record,
+    write_record,
+)
 from vericam_assets.core.home_cache import array_cache
 from vericam_assets.discovery import transform, vector_files
 from vericam_assets.discovery.cameras import layout_graph
@@ -114,7 +121,7 @@ def collection_graph(
 def _filed(stage: Stage, empty: Ledger, labels: dict[str, Label] | None = None) -> Ledger:
     """The first update of a ledger, from the stage's first four inputs."""
     catalogue, model, embeddings, edges = stage.inputs[:4]
-    note, vectors = ModelNote(**read_json(model.file(_MODEL))["model"]), vectors_in(embeddings)
+    note, vectors = ModelNote(**read_record(model.file(_MODEL), 1)["model"]), vectors_in(embeddings)
     graph = vector_files.read_graph(edges.file(_GRAPH), len(vectors))
     ready = Embedded(note, model.file(_TRANSFORM).read_bytes(), vectors, graph)
     given = empty.source, catalogue.table(), None
