@@ -100,7 +100,7 @@ def test_a_score_traces_back_to_its_checkpoint_split_and_images(finished):
     partition = f"{finished.key}|cross-device"
     shown = latest("cluster_metrics", partition)
     with Store.current().client() as client, open_instance() as instance:
-        run = client.get_run(shown.metadata["mlflow_run"].value.rsplit("/", 1)[1])
+        run = client.get_run(re.search(r"/runs/(\w+)", shown.metadata["mlflow_run"].value)[1])
         tags = run.data.tags
         assert tags["data_version"] == shown.tags["dagster/data_version"]
         assert instance.get_run_by_id(tags["dagster.run_id"]).is_success
