@@ -1,28 +1,24 @@
 """Score discover, split and audit against true cameras, on copies of the images without labels.
 
-DATA holds nyc-2020 and nyc-2017. Prints the tables of docs/results.md.
+DATA holds the five camera sets. Prints the tables of docs/results.md.
 """
 
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
 import click
 import numpy as np
 import polars as pl
-from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
+from PIL import Image, ImageChops, ImageEnhance, ImageOps
 
+from benchmarks.camera_sets import NAMES, Dataset, overlaid
 from benchmarks.measuring import row, table
 from vericam_assets import discover
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.catalogue import read_labels
-from vericam_assets.sources.labels import Label
-from vericam_assets.sources.protocols import read_protocol
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.fair import SplitPlan, fair_split
 
@@ -30,35 +26,6 @@ SEEDS = range(5)
 DRAWS = 10
 BURST = 50
 _FIFTHS = ("train", "train", "train", "val", "test")
-
-
-@dataclass(frozen=True)
-class Dataset:
-    root: Path
-    labels: Mapping[str, Label]
-
-    @property
-    def cameras(self) -> list[str]:
-        return sorted({str(label.camera) for label in self.labels.values()})
-
-    def images_of(self, cameras: Iterable[str]) -> list[str]:
-        chosen = set(cameras)
-        return [image for image, label in self.labels.items() if label.camera in chosen]
-
-    def copy(self, cameras: Iterable[str], scratch: Path) -> Path:
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        for image in self.images_of(cameras):
-            (folder / image).parent.mkdir(exist_ok=True)
-            shutil.copyfile(self.root / image, folder / image)
-        return folder
-
-    def leak(self, splits: pl.DataFrame, part: str) -> float:
-        train = {self.labels[image].camera for image in splits.filter(split="train")["image"]}
-        held = splits.filter(split=part)["image"]
-        return 100 * float(np.mean([self.labels[image].camera in train for image in held]))
-
-    def night(self, images: Iterable[str]) -> float:
-        return 100 * float(np.mean([self.labels[image].time == "night" for image in images]))
 
 
 def score_discovery(
@@ -89,7 +56,6 @@ def score_confidence(data: Dataset, discovery: DiscoveryResult) -> None:
 
 def score_splits(name: str, data: Dataset, discovery: DiscoveryResult) -> list[pl.DataFrame]:
     splits = [fair_split(discovery, SplitPlan.parse(None, None), seed, {}) for seed in SEEDS]
-    whole = data.night(discovery.cameras["image"])
     parts = [(s.part(p)["image"], share) for s in splits for p, share in s.plan.shares.items()]
     leaks = [float(np.mean([data.leak(s.table, p) for s in splits])) for p in ("test", "val")]
     row(
@@ -97,7 +63,6 @@ def score_splits(name: str, data: Dataset, discovery: DiscoveryResult) -> list[p
         *leaks,
         100 * float(np.mean([split.leaks["test"].estimate for split in splits])),
         max(100 * abs(len(images) / discovery.images.height - share) for images, share in parts),
-        max(abs(data.night(images) - whole) for images, _ in parts),
     )
     return [split.table.select("image", "split") for split in splits]
 
@@ -144,81 +109,74 @@ def add_bursts(folder: Path) -> None:
             jittered.save(path.with_stem(f"{path.stem}-{copy}"), quality=85)
 
 
-def add_overlays(folder: Path) -> Path:
-    """Frames become 1280x720 JPEGs with one logo, and a caption that differs for each."""
-    for number, path in enumerate(sorted(folder.rglob("*.jpg"))):
-        frame = Image.open(path).convert("RGB").resize((1280, 720))
-        draw, font = ImageDraw.Draw(frame), ImageFont.load_default(44)
-        draw.ellipse((1080, 560, 1250, 700), "navy", "white", 5)
-        draw.text((1165, 630), "CITY", "yellow", font, "mm")
-        draw.text(
-            (20, 8), f"TRAFFIC {number:06}", "white", font, stroke_width=3, stroke_fill="black"
-        )
-        frame.save(path, quality=80)
-    return folder
+def pillarboxed(frame: Image.Image, _: str) -> Image.Image:
+    return ImageOps.pad(ImageOps.fit(frame, (405, 720)), (1280, 720))
 
 
-def enlarge(folder: Path) -> Path:
-    for path in folder.rglob("*.jpg"):
-        Image.open(path).convert("RGB").resize((1920, 1080)).save(path, quality=90)
-    return folder
+def enlarged(frame: Image.Image, _: str) -> Image.Image:
+    return frame.resize((1920, 1080))
 
 
 def discover_as_if_large(folder: Path) -> DiscoveryResult:
-    """With an approximate search that compares each frame with about 110 others."""
-    with patch.dict(vars(METHOD.search), exact_up_to=1000, cell=16, compared=32, all_pairs_up_to=0):
+    """With the search in short signatures that thousands of views get."""
+    with patch.dict(vars(METHOD.views), exact_up_to=0):
         return discover(folder)
 
 
-def score_small_collections(data: Dataset, scratch: Path, bursts: int) -> None:
-    orders = [np.random.default_rng(draw).permutation(data.cameras) for draw in range(DRAWS)]
+def score_small_collections(name: str, data: Dataset, scratch: Path, bursts: int) -> None:
+    orders = [np.random.default_rng(100 + draw).permutation(data.cameras) for draw in range(DRAWS)]
     for count in (1, 2, 5):
         folders = [data.copy(order[:count], scratch) for order in orders]
         found = [count_cameras(folder) for folder in folders]
         for folder in folders[:bursts]:
             add_bursts(folder)
         same = sum(count_cameras(f) == n for f, n in zip(folders[:bursts], found, strict=False))
-        row(count, f"{found.count(count)} of {DRAWS}", f"{same} of {bursts}")
+        row(f"{count} from {name}", f"{found.count(count)} of {DRAWS}", f"{same} of {bursts}")
+
+
+def score_variants(sets: Mapping[str, Dataset], scratch: Path) -> None:
+    hard, easy, traps = (sets[name] for name in ("nyc-2020", "nyc-2017", "camera-traps"))
+    test, dozen = hard.test_cameras, easy.cameras[-12:]
+    score_discovery(
+        "nyc-2020's test cameras, alone", hard, discover(hard.copy(test, scratch)), test
+    )
+    variants = {
+        "The same with a logo and a caption": hard.altered(test, scratch, overlaid),
+        "The same, enlarged to 1080p": hard.altered(test, scratch, enlarged),
+        "camera-traps without EXIF": traps.altered(traps.cameras, scratch, lambda frame, _: frame),
+        "12 cameras of nyc-2017, between black bars": easy.altered(dozen, scratch, pillarboxed),
+    }
+    for name, data in variants.items():
+        score_discovery(name, data, discover(data.root), data.cameras)
+    rough = discover_as_if_large(hard.copy(hard.cameras, scratch))
+    score_discovery("nyc-2020, by the search for large collections", hard, rough, hard.cameras)
 
 
 @click.command(help=__doc__)
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
-@click.option("--bursts", default=1, help="Draws to repeat with bursts; each takes minutes.")
+@click.option("--bursts", default=1, help="Draws to repeat with bursts.")
 def main(folder: Path, bursts: int) -> None:
-    roots = {name: folder.resolve() / name for name in ("nyc-2020", "nyc-2017")}
-    sets = {name: Dataset(root, read_labels(root)) for name, root in roots.items()}
-    hard, protocol = sets["nyc-2020"], read_protocol(roots["nyc-2020"] / "protocol.json")
-    test = [camera for (camera, _), split in protocol.members.items() if split == "test"]
+    sets = {name: Dataset.read(folder / name) for name in NAMES}
+    hard = sets["nyc-2020"]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         results = {name: discover(data.copy(data.cameras, scratch)) for name, data in sets.items()}
         table("discover", "ARI", "BCubed F", "V-measure", "Groups", "True cameras", "Skipped")
         for name, data in sets.items():
             score_discovery(name, data, results[name], data.cameras)
-        score_discovery(
-            "nyc-2020's test cameras, within the whole", hard, results["nyc-2020"], test
-        )
-        score_discovery(
-            "nyc-2020's test cameras, alone", hard, discover(hard.copy(test, scratch)), test
-        )
-        overlaid = discover(add_overlays(hard.copy(test, scratch)))
-        score_discovery("The same at 1280x720, with a logo and a caption", hard, overlaid, test)
-        for name, data in sets.items():
-            enlarged = discover(enlarge(data.copy(data.cameras, scratch)))
-            score_discovery(f"{name}, enlarged to 1080p", data, enlarged, data.cameras)
-        rough = discover_as_if_large(hard.copy(hard.cameras, scratch))
-        score_discovery("nyc-2020, by approximate search", hard, rough, hard.cameras)
+        whole = "nyc-2020's test cameras, within the whole"
+        score_discovery(whole, hard, results["nyc-2020"], hard.test_cameras)
+        score_variants(sets, scratch)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, results["nyc-2020"])
-        table(
-            "split", "Leak into test", "Into val", "Reported for test", "Worst share", "Worst night"
-        )
+        table("split", "Leak into test", "Into val", "Reported for test", "Worst share")
         ours = {name: score_splits(name, data, results[name]) for name, data in sets.items()}
         table("audit", "True leak", "Estimate", "Worst error", "Upper bound", "Upper holds")
         for name, data in sets.items():
             score_audits(name, data, results[name], ours[name])
-        table("Cameras from nyc-2017", "Exactly that many", "Same with bursts")
-        score_small_collections(sets["nyc-2017"], scratch, bursts)
+        table("Cameras drawn", "Exactly that many", "Same with bursts")
+        for name in ("singapore-boxes", "nyc-2017"):
+            score_small_collections(name, sets[name], scratch, bursts)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
-"""Fit the formulas of parameters.py, on draws of a dataset's training and validation cameras.
+"""Fit the formula that joins views, on draws from every camera set, and score each set left out.
 
-DATASET is labelled by camera, and has a protocol.json whose test cameras are left out.
+DATA holds the sets. No test camera is drawn.
 """
 
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -13,98 +16,128 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.discovery import Dataset, drawn_splits
+from benchmarks.camera_sets import NAMES, Dataset, overlaid
 from benchmarks.measuring import row, table
-from vericam_assets.clustering.graph import nearest
-from vericam_assets.clustering.groups import group_means, renumber
-from vericam_assets.clustering.leiden import cluster_vectors
-from vericam_assets.core.home import file_memos
-from vericam_assets.discovery import views
-from vericam_assets.discovery.cameras import DiscoveryResult
-from vericam_assets.discovery.collection import catalogue_of
-from vericam_assets.ledger.update import find_cameras
+from vericam_assets.discovery.evidence import TERMS, Views, evidence, share_of_turns, weighed
+from vericam_assets.discovery.joining import join_views
+from vericam_assets.discovery.tight_groups import two_devices
+from vericam_assets.ledger.book import Ledger
+from vericam_assets.ledger.grouping import measure_links, views_of
+from vericam_assets.ledger.update import find_views, open_revision
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.catalogue import read_labels
-from vericam_assets.sources.protocols import read_protocol
 from vericam_assets.sources.source import Folder
-from vericam_assets.splitting.leakage import likeness
 
-SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
-RESOLUTIONS = np.arange(0.04, 0.36, 0.02)
-Examples = tuple[NDArray, NDArray]
-
-
-def link_examples(found: DiscoveryResult, images: pl.DataFrame) -> Examples:
-    """Each link's evidence, and whether its two views are mostly one camera's."""
-    owners = images.group_by("view").agg(pl.col("truth").mode().min()).sort("view")["truth"]
-    links = found.links
-    evidence = views.joining_evidence(links["margin"], links["inliers"].fill_null(0).to_numpy())
-    return evidence, (owners[links["first"]] == owners[links["second"]]).to_numpy()
+# How often each number of cameras is drawn.
+DRAWS = {120: 2, 60: 4, 30: 4, 12: 8, 5: 12, 2: 12, 1: 19}
+OVERLAID = 12
+# The terms that each row of the last table goes without.
+ABLATIONS = {
+    "Without the alignment": ("alignment",),
+    "Without the network": ("margin x many", "closeness x few"),
+    "Without the share of turns": ("log share of turns",),
+}
 
 
-def leak_examples(
-    found: DiscoveryResult, images: pl.DataFrame, data: Dataset
-) -> Iterator[Examples]:
-    """Each held-out piece's likeness to train, and whether its camera is there."""
-    for given in (split for share in (0, 0.5, 1) for split in drawn_splits(data, share)):
-        parts = [images.join(given.filter(split=name), on="image") for name in ("test", "train")]
-        means = (
-            group_means(found.layouts, renumber(p["view"]), p["row"].to_numpy()) for p in parts
+@dataclass(frozen=True)
+class Draw:
+    views: Views
+    links: pl.DataFrame
+    # Each image's `view` and `truth`.
+    images: pl.DataFrame
+
+    @classmethod
+    def of(cls, data: Dataset, images: Sequence[str]) -> "Draw":
+        source, files = Folder(data.root), data.catalogue.filter(pl.col("image").is_in(images))
+        ledger, _ = find_views(open_revision(Ledger(source), source, files, None), None, "auto")
+        found = ledger.usable.join(ledger.exemplars.select("view", anchor="content"), on="anchor")
+        found = found.select("view", truth=pl.Series(data.truth(found["image"])))
+        return cls(views := views_of(ledger), measure_links(ledger, views), found)
+
+    def examples(self) -> tuple[NDArray, NDArray, NDArray]:
+        """Each link's evidence, whether it is right, and its weight. Large views matter more."""
+        owners = (
+            self.images.group_by("view").agg(pl.col("truth").mode().min()).sort("view")["truth"]
         )
-        alike = likeness(nearest(next(means), next(means), 1)[1][:, 0], found.resolution)
-        leaks = parts[0]["truth"].is_in(parts[1]["truth"].implode()).to_numpy()
-        pieces = renumber(parts[0]["view"])
-        mostly = np.bincount(pieces, leaks) > np.bincount(pieces) / 2
-        yield np.column_stack([alike, np.ones(len(alike))]), mostly
+        count, pairs = len(owners), self.links["first", "second"].to_numpy()
+        sizes, kept = self.views.frames[pairs], ~two_devices(*self.views.devices[pairs].T)
+        terms = evidence(self.links, sizes.min(axis=1), share_of_turns(self.links, count), count)
+        right = (owners[pairs[:, 0]] == owners[pairs[:, 1]]).to_numpy()
+        weights = (sizes.prod(axis=1) / count) ** 0.25
+        return terms[kept], right[kept], weights[kept]
+
+    def ari(self, log_odds: Sequence[float] | None) -> float:
+        """With no formula, that of the views."""
+        cameras = np.arange(len(self.views.frames))
+        if log_odds is not None:
+            with patch.dict(vars(METHOD.joining), log_odds=tuple(log_odds)):
+                links, needed = weighed(self.links, self.views.frames), METHOD.joining.joined_above
+                cameras = join_views(links, self.views.frames, self.views.devices, needed)
+        found = cameras[self.images["view"].to_numpy()]
+        return 100 * float(adjusted_rand_score(self.images["truth"], found))
 
 
-def best_resolution(found: DiscoveryResult, images: pl.DataFrame) -> float:
-    """The one whose views give the best cameras, when joined by their looks."""
+def with_overlaid(data: Dataset) -> list[Draw]:
+    """Its draws, and those of a few cameras that share an overlay."""
+    cameras = sorted(set(data.cameras) - set(data.test_cameras))
+    with tempfile.TemporaryDirectory() as scratch:
+        few = np.random.default_rng(0).permutation(cameras)[:OVERLAID].tolist()
+        return [
+            *draws_of(data, cameras),
+            *draws_of(data.altered(few, Path(scratch), overlaid), few),
+        ]
 
-    def ari(resolution: float) -> float:
-        labels = cluster_vectors(found.layouts, resolution)
-        links = views.link_views(found.vectors, labels, resolution)
-        cameras = views.cameras_of(labels, views.match_views(links, [[]] * (labels.max() + 1)))
-        return float(adjusted_rand_score(images["truth"], cameras[images["row"]]))
 
-    return float(max(RESOLUTIONS, key=ari))
+def draws_of(data: Dataset, cameras: Sequence[str]) -> Iterator[Draw]:
+    """First all the cameras. Every other draw of five or more comes with a long tail too."""
+    yield Draw.of(data, data.images_of(cameras))
+    for count, seed in (
+        (n, s) for n, times in DRAWS.items() for s in range(times) if n < len(cameras)
+    ):
+        rng = np.random.default_rng(seed)
+        images = data.images_of(
+            rng.permutation(cameras)[:count] if count > 1 else [cameras[seed % len(cameras)]]
+        )
+        yield Draw.of(data, images)
+        if count >= 5 and seed % 2 == 0:
+            shares = dict(zip(cameras, rng.uniform(0.1, 1, len(cameras)) ** 1.5, strict=True))
+            kept = rng.random(len(images)) < [shares[camera] for camera in data.truth(images)]
+            yield Draw.of(data, np.array(images)[kept].tolist())
 
 
-def log_odds(examples: list[Examples]) -> NDArray:
-    evidence, truth = map(np.concatenate, zip(*examples, strict=True))
-    fitted = LogisticRegression(C=100, fit_intercept=False, max_iter=1000).fit(evidence, truth)
-    return np.asarray(fitted.coef_[0])
+def fit(sets: Sequence[Sequence[Draw]], without: Sequence[str] = ()) -> NDArray:
+    """A set counts by the root of its size."""
+    parts = []
+    for draws in sets:
+        terms, right, weights = map(
+            np.concatenate, zip(*(d.examples() for d in draws), strict=True)
+        )
+        parts.append((terms, right, weights / weights.sum() ** 0.5))
+    terms, right, weights = map(np.concatenate, zip(*parts, strict=True))
+    scale = np.sqrt(np.mean(terms**2, axis=0))
+    terms = terms / scale * [term not in without for term in TERMS]
+    model = LogisticRegression(C=100, fit_intercept=False, solver="newton-cholesky")
+    return np.asarray(model.fit(terms, right, weights / weights.mean()).coef_[0] / scale)
 
 
 @click.command(help=__doc__)
-@click.argument("dataset", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--draws", default=3, help="For each size of collection.")
-def main(dataset: Path, draws: int) -> None:
-    source, labels = Folder(root := dataset.resolve()), read_labels(root)
-    members = read_protocol(root / "protocol.json").members
-    cameras = sorted({camera for (camera, _), split in members.items() if split != "test"})
-    links, leaks, sizes, best = list[Examples](), list[Examples](), [], []
-    for share, seed in ((s, seed) for s in SHARES for seed in range(draws if s < 1 else 1)):
-        chosen = set(np.random.default_rng(seed).permutation(cameras)[: int(share * len(cameras))])
-        data = Dataset(root, {name: its for name, its in labels.items() if its.camera in chosen})
-        catalogue = catalogue_of(source, sorted(data.labels), file_memos() / "fitting")
-        found = find_cameras(source, catalogue, None, "auto")
-        images = found.images.with_columns(
-            truth=pl.Series(labels[i].camera for i in found.images["image"])
-        )
-        links.append(link_examples(found, images))
-        leaks += leak_examples(found, images, data)
-        sizes.append(images["view"].n_unique())
-        best.append(best_resolution(found, images))
-    table("Formula", "Fitted now", "In parameters.py")
+@click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
+def main(folder: Path) -> None:
+    sets = {name: with_overlaid(Dataset.read(folder / name)) for name in NAMES}
+    table("Term", "Fitted now", "In parameters.py")
+    fitted = fit(list(sets.values()))
+    for term, *weights in zip(TERMS, fitted, METHOD.joining.log_odds, strict=True):
+        row(term, *(f"{weight:.2f}" for weight in weights))
 
-    def show(name: str, *both: Iterable[float]) -> None:
-        row(f"`{name}`", *(", ".join(f"{value:.2f}" for value in each) for each in both))
+    def left_out(name: str, without: Sequence[str] = ()) -> float:
+        others = [draws for other, draws in sets.items() if other != name]
+        return sets[name][0].ari(fit(others, without).tolist())
 
-    show("joining.log_odds", log_odds(links), METHOD.joining.log_odds)
-    line = np.polyfit(np.log10(sizes), best, 1)
-    show("built_in.resolution_line", line, METHOD.built_in.resolution_line)
-    show("leak.log_odds", log_odds(leaks), METHOD.leak.log_odds)
+    table("ARI", *sets)
+    row("Views alone", *(draws[0].ari(None) for draws in sets.values()))
+    row("Fitted on all sets", *(draws[0].ari(fitted.tolist()) for draws in sets.values()))
+    row("Fitted on the other sets", *map(left_out, sets))
+    for title, without in ABLATIONS.items():
+        row(title, *(left_out(name, without) for name in sets))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Every number of the method that finds cameras, splits them and estimates a leak.
 
-They were chosen on nyc-2020's training and validation cameras. `make fitting` refits the three
-formulas. Stored work is named after their digest, so a change here makes it anew.
+`make fitting` refits the formula that joins views. Stored work is named after the numbers' digest,
+so a change here makes it anew. Ledgers hold edge signatures, so a change to `Bars` or `Edges` needs
+a new version of their format.
 """
 
 from dataclasses import asdict, dataclass
@@ -18,23 +19,69 @@ class Blank:
 
 
 @dataclass(frozen=True)
-class PlainHead:
-    # As a share of the highest frequency that the grid can hold.
-    lowest_frequency: float = 0.35
-    neutral_images: int = 32
-    overlay_sample: int = 192
-    # Between two cameras' frames, a patch's cosine is near 0.33, and under a logo it is near 0.95.
-    alike_above: float = 0.6
-    identical_above: float = 0.8
-    copied_above: float = 0.95
-    # Two frames differ if under this share of their patches is alike.
-    different_below: float = 0.6
-    # An overlay on every camera: this share of pairs differ, and this share of those have it.
-    common: tuple[float, float] = (0.45, 0.8)
-    # One on some cameras: the same, for pairs with at most this share of patches in between.
-    rare: tuple[float, float] = (0.08, 0.05)
-    in_between: float = 0.07
-    beside_above: float = 0.6
+class Bars:
+    # Of each bar, as a share of the frame. A thinner one is in the rim that signatures leave out.
+    thickness: tuple[float, float] = (0.04, 0.42)
+    # Grey levels: a bar stays this near its colour, and the picture starts with this step.
+    flat: int = 3
+    step: int = 8
+
+
+@dataclass(frozen=True)
+class Edges:
+    # Grey levels that are added before the logarithm.
+    black: float = 8
+    # An edge is divided by the mean strength in a window of pixels, plus the strength of noise.
+    window: int = 9
+    noise: float = 0.1
+    # In cells.
+    neighbourhood: float = 2.0
+
+
+@dataclass(frozen=True)
+class Overlays:
+    # Two frames share an overlay if this many of their tiles have a cosine this high, while the
+    # less alike half of the tiles has a mean cosine below `unrelated`.
+    tiles: int = 4
+    identical: float = 0.85
+    unrelated: float = 0.1
+    # Groups that are asked about overlays besides the nearest.
+    strangers: int = 4
+    # A tile is covered if its mean cosine with n such frames is above first + second / sqrt(n).
+    covered: tuple[float, float] = (0.1, 0.3)
+    # With the less alike half of its tiles above this, a match needs no search for overlays.
+    clear: float = 0.15
+
+
+@dataclass(frozen=True)
+class Views:
+    # The likeness that joins two frames or groups. Different cameras reach about 0.15.
+    joined_above: float = 0.2
+    chance: float = 0.1
+    candidates: int = 12
+    # Among more groups than this, candidates are sought in a short form of the signatures.
+    exact_up_to: int = 2500
+    # Frames are taken in blocks, which double from the first size to the second.
+    block: tuple[int, int] = (512, 8192)
+    # A group looks for a partner again when it has grown by this share.
+    regrown: float = 0.25
+    # The network sees this many frames of a view at most, each less alike to the others than this.
+    keyframes: int = 3
+    keyframes_below: float = 0.4
+
+
+@dataclass(frozen=True)
+class Alignment:
+    # The zooms tried are the powers of this, up to this many.
+    zoom_step: float = 1.08
+    zooms: int = 13
+    # Off the score, times the logarithm of the zoom, since large zooms are rare.
+    zoom_cost: float = 0.8
+    # Of the smaller picture.
+    least_overlap: float = 0.25
+    # A cell is divided by the strength in a window of cells, plus this share of the mean strength.
+    window: int = 7
+    floor: float = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,30 +95,6 @@ class Discriminant:
     smallest_spread: float = 0.01
     # In standard deviations. A grey or resized copy is far out in a few measures.
     signature_limit: float = 4
-
-
-@dataclass(frozen=True)
-class BuiltIn:
-    sample: int = 4096
-    # The sample is grouped in more dimensions than are stored, for less noise.
-    sample_dimensions: int = 8192
-    # Counts of groups in the sample.
-    enough_to_compare: int = 4
-    enough_to_fit: int = 10
-    many: int = 20
-    # Similarities under the plain head. Frames above `sure` are from one camera.
-    sure: float = 0.35
-    unusually_alike: float = 0.045
-    sample_resolution: tuple[float, float] = (0.10, 0.20)
-    # The plain head's resolution stays this far above the sample's, and above its own noise.
-    plain_margins: tuple[float, float] = (0.04, 0.03)
-    # With more, a camera that has most of the frames becomes the centre, and whitening shatters it.
-    fitted_per_view: int = 8
-    # Fitted: resolution = slope * log10(views) + intercept, within the limits.
-    resolution_line: tuple[float, float] = (0.16, -0.15)
-    resolution_limits: tuple[float, float] = (0.08, 0.35)
-    # A trained model's views are tighter than its best groups, by this share.
-    tightening: float = 0.25
 
 
 @dataclass(frozen=True)
@@ -90,65 +113,63 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Joining:
-    links: int = 30
+class Appearance:
+    # Whitening is by the scatter within views, plus this share of that between them.
+    between: float = 0.1
+    shrinkage: float = 0.5
+    # A view's margin is over the mean similarity of this many nearest views.
     crowd: int = 10
-    # Margins are measured in `unit`, and views this many units below the resolution are unrelated.
-    unit: float = 0.2
-    unrelated: float = 1.75
-    keyframes: int = 3
-    keyframe_sample: int = 1000
-    # A frame less typical than this share of the median may belong to another camera.
-    typical_above: float = 0.6
-    # Each view is matched with its few likeliest, or with more while that is cheap.
-    matched: int = 3
-    cheap_matches: int = 600
-    # Fitted: the log-odds of one camera, from the margin, the inliers within their span, and 1.
-    log_odds: tuple[float, float, float] = (5.5, 0.7, -3.05)
-    inlier_span: tuple[int, int] = (6, 20)
+    # The weight of the devices' signatures, where they stand beside the embeddings.
+    devices: float = 0.7
+    # The built-in model's cosine at which two views may as well be one camera's as two's.
+    level: float = 0.95
+
+
+@dataclass(frozen=True)
+class Joining:
+    # Each view is linked to its nearest by appearance and by edges, and aligned with the first few.
+    links: int = 30
+    aligned: int = 6
+    by_edges: int = 2
+    # Evidence counts within these spans.
+    alignment: tuple[float, float] = (4.5, 11)
+    likeness: tuple[float, float] = (0.03, 0.25)
+    lead: tuple[float, float] = (0, 0.3)
+    margin: tuple[float, float] = (-1.5, 5)
+    frames: int = 12
+    # With this many views, the terms for many and for few count equally.
+    many_views: int = 30
+    # A view has turned or changed if it has a partner with this alignment or this cosine.
+    turned_above: tuple[float, float] = (6.5, 0.15)
+    # Before any evidence: this many such views among that many.
+    turn_prior: tuple[int, int] = (1, 10)
+    # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
+    log_odds: tuple[float, ...] = (
+        0.93,
+        18.1,
+        99.1,
+        52.0,
+        11.1,
+        1.17,
+        4.1,
+        1.42,
+        -2.44,
+        4.48,
+        -0.19,
+    )
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
-    joined_above: float = 0.7
-    still_one_above: float = 0.5
-    merged_above: float = 0.85
+    joined_above: float = 0.4
+    still_one_above: float = 0.1
+    merged_above: float = 0.6
     doubtful_below: float = 0.4
 
 
 @dataclass(frozen=True)
-class Matching:
-    # Every frame is scaled to about this many pixels, in which distances are measured.
-    area: int = 352 * 216
-    keypoints: int = 1200
-    contrast: float = 0.02
-    ratio: float = 0.9
-    repeated_above: float = 0.95
-    tolerance: float = 3.0
-    # Keypoints this close count as one.
-    spot: int = 4
-    max_degrees: float = 12
-    max_zoom: float = 6.0
-    min_spread: float = 12.0
-    min_inliers: int = 5
-    blocks: tuple[int, int] = (5, 4)
-    # An inlier's weight where the rest of the picture does not agree, its rise, and its most.
-    weight: tuple[float, float, float] = (0.35, 4, 1.6)
-
-
-@dataclass(frozen=True)
 class Lasting:
-    exemplars: int = 32
+    exemplars: int = 16
     # These follow a scene that changes. The others are a fair sample of what the view has shown.
-    recent: int = 12
-    # A view's keyframes are chosen again if this share of its frames is new.
-    renewing: float = 0.25
-    # Similarities of layouts: to a view that the model was fitted to, and within any camera.
-    familiar_above: float = 0.25
-    general_resolution: float = 0.2
-    # The built-in model is fitted again at this growth in images, or in cameras if they are many.
-    growth: float = 1.5
-    few_cameras: int = 3
-    # Each round groups every exemplar again, so it takes as many arrivals, within these sizes.
-    round: tuple[int, int] = (20_000, 250_000)
+    recent: int = 6
 
 
 @dataclass(frozen=True)
@@ -176,9 +197,9 @@ class Splitting:
 
 @dataclass(frozen=True)
 class Leak:
-    # Fitted: the log-odds that a piece's best match is its own camera, from their likeness and 1.
-    log_odds: tuple[float, float] = (6, -2)
-    # The share of held-out images that leak in the splits on which that was fitted.
+    # The probability that a piece leaks if its view is in train.
+    same_view: float = 0.995
+    # The share of held-out images that leak in the splits for which the probabilities hold.
     base_rate: float = 0.45
     # Two views that were joined into one camera.
     joined: float = 0.9
@@ -191,12 +212,15 @@ class Leak:
 @dataclass(frozen=True)
 class Method:
     blank: Blank = Blank()
-    plain_head: PlainHead = PlainHead()
+    bars: Bars = Bars()
+    edges: Edges = Edges()
+    overlays: Overlays = Overlays()
+    views: Views = Views()
+    alignment: Alignment = Alignment()
     discriminant: Discriminant = Discriminant()
-    built_in: BuiltIn = BuiltIn()
     search: Search = Search()
+    appearance: Appearance = Appearance()
     joining: Joining = Joining()
-    matching: Matching = Matching()
     lasting: Lasting = Lasting()
     splitting: Splitting = Splitting()
     leak: Leak = Leak()

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vericam_assets.clustering.graph import Vectors
 from vericam_assets.core.files import LEDGER
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.ledger.book import Ledger
@@ -16,7 +15,7 @@ from vericam_assets.splitting.audit import Audit, audit_split
 from vericam_assets.splitting.fair import FairSplit
 from vericam_assets.splitting.inputs import read_given_split
 from vericam_assets.workflow.commands import run_command, run_here
-from vericam_assets.workflow.discovery import optional_path, vectors_in
+from vericam_assets.workflow.discovery import optional_path
 
 PathLike = str | os.PathLike[str]
 
@@ -30,8 +29,7 @@ def discover(
     device: str = "auto",
 ) -> DiscoveryResult:
     """Find the cameras in a folder. The result's `cameras` and `skipped` are polars tables."""
-    ledger, vectors = _run("discover", images, model, {}, out, device, extend)
-    return ledger.result(vectors)
+    return _run("discover", images, model, {}, out, device, extend).result()
 
 
 def split(
@@ -58,7 +56,8 @@ def split(
         "balance": balance,
     }
     kinds = [export] if isinstance(export, str) else export
-    return current_split(*_run("split", images, model, options, out, device, extend, kinds))
+    ledger = _run("split", images, model, options, out, device, extend, kinds)
+    return current_split(ledger, ledger.result())
 
 
 def audit(
@@ -70,9 +69,9 @@ def audit(
     device: str = "auto",
 ) -> Audit:
     """Estimate a split's leak. The result has `leaked_fraction` and `leaked_fraction_upper`."""
-    ledger, vectors = _run("audit", images, model, {"splits": _text(splits) or ""}, out, device)
+    ledger = _run("audit", images, model, {"splits": _text(splits) or ""}, out, device)
     given = read_given_split(ledger.root, optional_path(_text(splits)))
-    return audit_split(ledger.result(vectors), given, from_folders=not splits)
+    return audit_split(ledger.result(), given, from_folders=not splits)
 
 
 def _text(path: PathLike | None) -> str | None:
@@ -88,11 +87,10 @@ def _run(
     device: str,
     extend: PathLike | None = None,
     export: Sequence[str] = (),
-) -> tuple[Ledger, Vectors | None]:
-    """The latest ledger that the job made, and a first run's vectors."""
+) -> Ledger:
+    """The latest ledger that the job made."""
     given = job, os.fspath(images), _text(model), options
     folder, earlier = None if out is None else Path(out).expanduser(), optional_path(_text(extend))
     done = run_command(partial(run_here, device), *given, folder, earlier, export)
     *_, ledger = (each.file(LEDGER) for each in done if each.file(LEDGER).exists())
-    embedded = (vectors_in(each) for each in done if each.name == "collection_embeddings")
-    return load_ledger(ledger), next(embedded, None)
+    return load_ledger(ledger)

@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from vericam_assets.clustering.graph import Vectors
+from vericam_assets.clustering.graph import Vectors, unit_rows
 from vericam_assets.core.files import digest
-from vericam_assets.discovery.views import layouts
 from vericam_assets.embedding.settings import Preset
 
 
@@ -21,4 +20,5 @@ def vectors_of(table: pl.DataFrame) -> Vectors:
 
 
 def layouts_of(table: pl.DataFrame, preset: Preset) -> Vectors:
-    return layouts(vectors_of(table), preset.layout_dimensions)
+    """The part of each embedding that groups frames. The rest would merge look-alike streets."""
+    return unit_rows(vectors_of(table)[:, : preset.layout_dimensions])

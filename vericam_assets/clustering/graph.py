@@ -49,7 +49,7 @@ def nearest(queries: Vectors, keys: Vectors, k: int) -> tuple[Labels, Vectors]:
         for column in range(0, len(keys), TILE[1]):
             tile = queries[rows] @ keys[column : column + TILE[1]].T
             keep = min(k, tile.shape[1])
-            top = np.argpartition(tile, -keep, axis=1)[:, -keep:]
+            top = tile.argmax(1)[:, None] if k == 1 else np.argpartition(tile, -keep)[:, -keep:]
             found.append(top + column)
             scores.append(np.take_along_axis(tile, top, axis=1))
         candidates = np.hstack(scores)

@@ -1,20 +1,23 @@
 """What discovery finds, with how sure each image and each near miss is."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from vericam_assets.clustering.confidence import confidence
-from vericam_assets.clustering.graph import Graph, Labels, Vectors, affinity_graph
+from vericam_assets.clustering.graph import Vectors
 from vericam_assets.clustering.groups import renumber
-from vericam_assets.discovery.collection import skipped_images
-from vericam_assets.discovery.views import layouts
-from vericam_assets.nn.devices import choose_device
-from vericam_assets.parameters import METHOD
+from vericam_assets.core.parallel import batches
+from vericam_assets.core.scratch import BLOCK, stack_rows
+from vericam_assets.discovery.collection import distinct_images, skipped_images
+from vericam_assets.discovery.likeness import shortened
+from vericam_assets.sources.frame_tables import frames_of
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.signatures import signatures_of
 from vericam_assets.sources.source import Source
 
 
@@ -28,17 +31,9 @@ def fragment_size(cameras: ArrayLike) -> float:
     return float(np.quantile(np.bincount(labels)[labels], 0.25)) / 2
 
 
-def camera_confidence(
-    vectors: Vectors, views: Labels, cameras: Labels, resolution: float
-) -> NDArray:
-    """How firmly each image sits in its view, lowered where its camera is a likely fragment."""
-    support = 1 - np.exp(-np.bincount(cameras)[cameras] / fragment_size(cameras))
-    scaled: NDArray = confidence(vectors, views, resolution) * support
-    return scaled
-
-
-def layout_graph(layout: Vectors, device: str) -> Graph:
-    return affinity_graph(layout, METHOD.search.neighbours, device=str(choose_device(device)))
+def layouts_of(frames: Sequence[Frame]) -> Iterator[Vectors]:
+    """The short form of the frames' edge signatures, a block at a time."""
+    return (shortened(signatures_of(some)) for some in batches(frames, BLOCK))
 
 
 @dataclass(frozen=True)
@@ -47,11 +42,10 @@ class DiscoveryResult:
 
     source: Source
     model: str
-    resolution: float
-    layout_dimensions: int
     catalogue: pl.DataFrame
+    # The layouts of the exemplars.
     vectors: Vectors
-    # For each distinct image: content, view, camera, confidence, and its `row` in `vectors`.
+    # For each distinct image: content, view, camera, confidence, and its exemplar's `row`.
     found: pl.DataFrame
     links: pl.DataFrame
 
@@ -61,7 +55,8 @@ class DiscoveryResult:
 
     @cached_property
     def layouts(self) -> Vectors:
-        return layouts(self.vectors, self.layout_dimensions)
+        """A unit vector for each distinct image, in order of content."""
+        return stack_rows(layouts_of(frames_of(self.source, distinct_images(self.catalogue))))
 
     @cached_property
     def images(self) -> pl.DataFrame:

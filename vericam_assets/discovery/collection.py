@@ -19,13 +19,13 @@ def read_collection(source: Source, memo_folder: Path) -> pl.DataFrame:
 
 
 def catalogue_of(source: Source, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
-    """Columns: image, content, daylight, and the `problem` of an image that is set aside."""
+    """Columns: image, content, daylight, device, and any `problem` that sets an image aside."""
     blank = pl.when(pl.col("texture") < METHOD.blank.detail_below).then(pl.lit(BLANK))
     # An unmounted drive looks empty, and must not cost us what we know of its files.
     if not images:
         raise VeriCamError(f"{source.root} holds no images.")
     return inspect_files(source, images, memo_folder).select(
-        "image", "content", "daylight", problem=pl.coalesce("problem", blank)
+        "image", "content", "daylight", "device", problem=pl.coalesce("problem", blank)
     )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
 
@@ -22,7 +23,6 @@ from vericam_assets.embedding.networks import Embedder, GridEmbedder
 from vericam_assets.embedding.runner import Runner, as_features
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frames import Frame
-from vericam_assets.sources.images import Pixels
 
 BATCH = 32
 # Small enough that a few dozen frames occupy several cores.
@@ -67,15 +67,6 @@ class BatchEmbedder:
 
         records = self._stream(frames, title, [self._patch_space], compute, Runner.records)
         return (as_features(batch) for batch in records)
-
-    def patches_of(self, name: str, draw: Callable[[], list[Pixels]]) -> Tensor:
-        """The patch features of images that are drawn rather than read, cached under `name`."""
-        array = self._cache.get(self._patch_space, name) if self._cache else None
-        if array is None:
-            array = self._runner.patches(draw()).cpu().numpy()
-            if self._cache:
-                self._cache.put(self._patch_space, name, array)
-        return torch.from_numpy(array)
 
     def embed(self, frames: Frames, title: str | None = None) -> NDArray[np.float32]:
         return np.concatenate(list(self.embeddings(frames, title)))
@@ -157,7 +148,7 @@ class BatchEmbedder:
     def _space(self, kind: str, module: nn.Module) -> str:
         network, runner = self.embedder.network, self._runner
         identity = (network.backbone, network.layers, network.options, weights_digest(module))
-        settings = _CACHE_FORMAT, METHOD.digest, runner.shape, str(runner.precision)
+        settings = _CACHE_FORMAT, asdict(METHOD.discriminant), runner.shape, str(runner.precision)
         return f"{kind}-{digest(settings, identity)}"
 
     def _lacking(self, frames: Frames, spaces: Sequence[str]) -> Iterator[Frame]:

@@ -15,6 +15,7 @@ from vericam_assets.embedding.grid_head import Features
 from vericam_assets.embedding.networks import Embedder, GridEmbedder
 from vericam_assets.embedding.signature import measure_signature
 from vericam_assets.nn import devices
+from vericam_assets.sources.bars import inside_bars
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.images import Pixels, UnreadableImageError, decode, fit_pixels
 
@@ -88,9 +89,13 @@ class Runner:
 
     def _decode(self, frame: Frame) -> Image.Image:
         try:
-            return decode(frame.read(), max(self.shape[:2]))
+            picture = decode(frame.read(), max(self.shape[:2]))
         except UnreadableImageError as error:
             raise VeriCamError(f"{frame.path}: {error}.") from error
+        if not self.embedder.trims_bars:
+            return picture
+        rows, columns = inside_bars(np.asarray(picture.convert("L")))
+        return picture.crop((columns.start, rows.start, columns.stop, rows.stop))
 
     def _features(self, frames: Sequence[Frame]) -> Features:
         """From one decoding of each frame."""

@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vericam_assets.embedding.cosines import cosine_basis
-
 _BLOCK = 8
 _CHROMA_FREQUENCIES = 4
 _RIM = 10
@@ -17,18 +15,21 @@ _LEVELS = (0, 0.001, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 0.999, 1)
 # A larger picture is halved as a JPEG decoder would, so that every format is seen at one scale.
 SHORT_SIDE = 224
 _SMALLEST = 2 * _BLOCK
-_COSINES = cosine_basis(_BLOCK, 1).numpy()
+# The orthonormal DCT-II.
+_STEPS = np.arange(_BLOCK, dtype=np.float32)
+_COSINES = np.cos(np.pi * _STEPS[:, None] * (_STEPS + 0.5) / _BLOCK)
+_COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True)
 
 SIGNATURE_LENGTH = 2 * _BLOCK**2 + 2 * _CHROMA_FREQUENCIES**2 + 4 * 2 * _RIM + 3 * len(_LEVELS)
 
 
-def halved(picture: Image.Image) -> Image.Image:
+def _halved(picture: Image.Image) -> Image.Image:
     halvings = max(min(picture.size) // SHORT_SIDE, 1).bit_length() - 1
     return picture.reduce(2**halvings)
 
 
 def measure_signature(picture: Image.Image) -> NDArray[np.float32]:
-    picture = halved(picture)
+    picture = _halved(picture)
     picture = picture.resize((max(picture.width, _SMALLEST), max(picture.height, _SMALLEST)))
     planes = np.stack([np.asarray(plane) for plane in picture.convert("YCbCr").split()])
     luma, *chroma = planes.astype(np.float32)

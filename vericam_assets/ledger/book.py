@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vericam_assets.clustering.graph import Vectors
+from vericam_assets.core.scratch import BLOCK
 from vericam_assets.discovery.cameras import DiscoveryResult, camera_name
+from vericam_assets.discovery.likeness import shortened
+from vericam_assets.discovery.network import ModelNote
 from vericam_assets.sources.labels import Label
+from vericam_assets.sources.signatures import unpack
 from vericam_assets.sources.source import Source
 from vericam_assets.splitting.fair import SplitPlan
 
@@ -24,13 +27,21 @@ RETIRING = ("merged", "renamed")
 _TEXT, _COUNT = pl.String, pl.Int64
 SCHEMAS: dict[str, dict[str, Any]] = {
     # The folder as it was last seen.
-    "files": {"image": _TEXT, "content": _TEXT, "daylight": pl.Float64, "problem": _TEXT},
+    "files": {
+        "image": _TEXT,
+        "content": _TEXT,
+        "daylight": pl.Float64,
+        "device": _TEXT,
+        "problem": _TEXT,
+    },
     # The labels that a split was last given.
     "labels": {"image": _TEXT, "camera": _TEXT, "category": _TEXT},
     # Every picture ever seen. It follows the exemplar that is its `anchor`, unless it is `pinned`.
     "images": {
         "content": _TEXT,
         "camera": _TEXT,
+        # How well it matched its view, which is one factor of its confidence.
+        "firmness": pl.Float64,
         "confidence": pl.Float64,
         "anchor": _TEXT,
         "pinned": pl.Boolean,
@@ -39,15 +50,22 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "partition": _TEXT,
         "arrived": _COUNT,
     },
-    # The pictures that speak for each view. A few have a reduced copy, as their `thumbnail`.
-    "exemplars": {"content": _TEXT, "view": _COUNT, "thumbnail": pl.Binary},
-    # `compared` names the thumbnails in which the `inliers` were counted.
+    # The pictures that speak for each view, with their `edges`. Keyframes have an `embedding` too,
+    # as `network.embed` packs it.
+    "exemplars": {
+        "content": _TEXT,
+        "view": _COUNT,
+        "device": _TEXT,
+        "edges": pl.Binary,
+        "embedding": pl.Binary,
+    },
+    # `compared` names the exemplars of which the `alignment` was measured.
     "links": {
         "first": _COUNT,
         "second": _COUNT,
-        "margin": pl.Float64,
-        "inliers": _COUNT,
+        "alignment": pl.Float32,
         "probability": pl.Float64,
+        "affinity": pl.Float64,
         "compared": _TEXT,
     },
     "events": {
@@ -83,23 +101,6 @@ def _empty(name: str) -> Callable[[], pl.DataFrame]:
 
 
 @dataclass(frozen=True)
-class ModelNote:
-    """The one model that made all of a ledger's vectors."""
-
-    # BUILT_IN, a registry URI or a checkpoint's name.
-    name: str
-    # Of the checkpoint, or of the built-in model's transform.
-    digest: str
-    description: str
-    resolution: float
-    layout_dimensions: int
-    # When it was first used, with how many pictures, and how many cameras had more than one.
-    revision: int = 0
-    images: int = 0
-    cameras: int = 0
-
-
-@dataclass(frozen=True)
 class SplitSettings:
     ratios: str | None = None
     folds: int | None = None
@@ -128,15 +129,13 @@ class Ledger:
     time: str | None = None
     # How many `cam-` numbers are spent.
     numbered: int = 0
+    # The one model that made all of the embeddings.
     model: ModelNote | None = None
-    transform: bytes = b""
     split: SplitSettings | None = None
     files: pl.DataFrame = field(default_factory=_empty("files"))
     labels: pl.DataFrame = field(default_factory=_empty("labels"))
     images: pl.DataFrame = field(default_factory=_empty("images"))
     exemplars: pl.DataFrame = field(default_factory=_empty("exemplars"))
-    # A row for each exemplar.
-    vectors: Vectors = field(default_factory=lambda: np.empty((0, 0), np.float32))
     links: pl.DataFrame = field(default_factory=_empty("links"))
     events: pl.DataFrame = field(default_factory=_empty("events"))
     updates: pl.DataFrame = field(default_factory=_empty("updates"))
@@ -189,11 +188,8 @@ class Ledger:
             self.images, on="content", maintain_order="left"
         )
 
-    def result(self, vectors: Vectors | None = None) -> DiscoveryResult:
-        """The images that are in the folder, each with its exemplar's vector.
-
-        A first run has the `vectors` of them all at hand, in order of content.
-        """
+    def result(self) -> DiscoveryResult:
+        """The images that are in the folder."""
         assert self.model
         anchors = self.exemplars.select("view", anchor="content").with_row_index("row")
         found = (
@@ -202,11 +198,10 @@ class Ledger:
             .select("row", "content", "view", "camera", "confidence")
             .sort("content")
         )
-        if vectors is None:
-            vectors = self.vectors
-        else:
-            found = found.drop("row").with_row_index("row")
         seen = pl.col("first", "second").is_in(found["view"].implode())
         links = self.links.filter(pl.all_horizontal(seen)).drop("compared")
-        model = self.model.description, self.model.resolution, self.model.layout_dimensions
-        return DiscoveryResult(self.source, *model, self.files, vectors, found, links)
+        blocks = self.exemplars.iter_slices(BLOCK)
+        layouts = np.concatenate([shortened(unpack(block["edges"].to_list())) for block in blocks])
+        return DiscoveryResult(
+            self.source, self.model.description, self.files, layouts, found, links
+        )

@@ -1,79 +1,67 @@
-"""Keep a bounded number of vectors for each view, however many frames it has had.
+"""Keep a bounded number of signatures for each view, however many frames it has had.
 
-Only these exemplars are grouped again. Every other image follows the exemplar that is most like it,
-so it still goes the right way when its view is divided.
+Only these exemplars are compared again. Every other image follows the exemplar that is most like
+it, so it still goes the right way when a correction divides its view.
 """
 
-from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from vericam_assets.clustering.graph import nearest
-from vericam_assets.core.scratch import take_rows
+from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
+from vericam_assets.clustering.groups import group_sums
+from vericam_assets.core.scratch import BLOCK
+from vericam_assets.discovery.tight_groups import UNKNOWN
 from vericam_assets.ledger.book import Ledger
-from vericam_assets.ledger.thumbnails import with_thumbnails
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.edges import LENGTH, Signatures
+from vericam_assets.sources.signatures import unpack
 
 # A correction can give one view's frames to several cameras, and each needs its exemplars.
 _CELL = ("view", "camera")
 
 
-def _described(ledger: Ledger) -> pl.DataFrame:
+def edges_of(exemplars: pl.DataFrame) -> Signatures:
+    return unpack(exemplars["edges"].to_list())
+
+
+def sums_by(exemplars: pl.DataFrame, labels: Labels) -> Vectors:
+    """Of the signatures, for labels without gaps."""
+    sums: Vectors = np.zeros((labels.max(initial=-1) + 1, LENGTH), np.float32)
+    for start in range(0, len(labels), BLOCK):
+        met, members = np.unique(labels[start : start + BLOCK], return_inverse=True)
+        edges = edges_of(exemplars[start : start + BLOCK]).astype(np.float32)
+        sums[met] += group_sums(edges, members)[0]
+    return sums
+
+
+def view_devices(exemplars: pl.DataFrame) -> pl.Series:
+    return exemplars.group_by("view").agg(pl.max("device")).sort("view")["device"]
+
+
+def device_numbers(devices: pl.Series) -> Labels:
+    return devices.rank("dense").cast(pl.Int64).fill_null(UNKNOWN).to_numpy()
+
+
+def thin(ledger: Ledger) -> Ledger:
+    """Drop the exemplars beyond the bound. Their followers pass to the nearest that stays."""
     known = ledger.images.select("content", "camera", "arrived")
-    return ledger.exemplars.join(known, on="content", maintain_order="left").with_row_index("row")
-
-
-def thin(ledger: Ledger, keyframes: Sequence[int], frames: Mapping[str, Frame]) -> Ledger:
-    """Keep thumbnails for the `keyframes`, and a bounded number of exemplars for each view."""
-    table = _described(ledger).with_columns(
-        keyframe=pl.col("row").is_in(list(keyframes)),
-        held=pl.col("thumbnail").is_not_null(),
-        present=pl.col("content").is_in(list(frames)),
-    )
-    spare = (
-        table.filter(~pl.col("keyframe").any().over(_CELL), pl.col("held") | pl.col("present"))
-        .sort("held", descending=True, maintain_order=True)
-        .unique(_CELL, keep="first")
-    )
-    shown = [*keyframes, *spare["row"]]
-    table = with_thumbnails(table, shown, frames).with_columns(
-        thumbnail=pl.when(pl.col("row").is_in(shown)).then("thumbnail")
-    )
     recent = pl.col("arrived").rank("ordinal", descending=True).over(_CELL) <= METHOD.lasting.recent
+    signed = pl.col("edges").is_not_null()
     # Rows are in order of content, which is random.
-    claim = 2 * pl.col("thumbnail").is_not_null() + recent
-    kept = table.select(
-        claim.rank("ordinal", descending=True).over(_CELL) <= METHOD.lasting.exemplars
+    claim = 4 * pl.col("embedding").is_not_null() + 2 * signed + recent
+    kept = claim.rank("ordinal", descending=True).over(_CELL) <= METHOD.lasting.exemplars
+    table = ledger.exemplars.join(known, on="content", maintain_order="left").with_columns(
+        kept=kept & (signed | ~signed.any().over(_CELL))
     )
-    ledger = replace(ledger, exemplars=table.select(ledger.exemplars.columns))
-    return dismiss(ledger, kept.to_series().to_numpy())
-
-
-def keep_embeddable(ledger: Ledger, present: Collection[str]) -> Ledger:
-    """Only the exemplars whose pictures another model could see."""
-    seen = pl.col("thumbnail").is_not_null() | pl.col("content").is_in(list(present))
-    return dismiss(ledger, ledger.exemplars.select(seen).to_series().to_numpy())
-
-
-def dismiss(ledger: Ledger, kept: NDArray) -> Ledger:
-    """Drop the other exemplars. Their followers pass to the nearest that stays, if any does."""
-    contents = ledger.exemplars["content"].to_list()
-    heirs: dict[str, str | None] = {}
-    for cell in _described(ledger).group_by(_CELL).agg("row")["row"]:
-        rows = cell.to_numpy()
-        going, staying = rows[~kept[rows]], rows[kept[rows]]
-        if len(going) and len(staying):
-            closest = staying[nearest(ledger.vectors[going], ledger.vectors[staying], 1)[0][:, 0]]
-            heirs.update((contents[a], contents[b]) for a, b in zip(going, closest, strict=True))
-        else:
-            heirs.update((contents[row], None) for row in going)
+    heirs: dict[str, str] = {}
+    for _, cell in table.filter(~pl.all("kept").over(_CELL)).group_by(_CELL):
+        going, staying = cell.filter(~pl.col("kept")), cell.filter("kept")
+        closest = nearest(unit_rows(edges_of(going)), unit_rows(edges_of(staying)), 1)[0][:, 0]
+        heirs.update(zip(going["content"], staying["content"][closest], strict=True))
     return replace(
         ledger,
         images=ledger.images.with_columns(pl.col("anchor").replace(heirs)),
-        exemplars=ledger.exemplars.filter(kept),
-        vectors=take_rows(ledger.vectors, np.flatnonzero(kept)),
+        exemplars=ledger.exemplars.filter(table["kept"]),
     )

@@ -1,127 +1,140 @@
-"""From vectors to cameras: the one way, for a first run and for every update after it."""
+"""From views to cameras: the one way, for a first run and for every update after it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from vericam_assets.clustering.graph import Graph, Labels, Vectors, nearest, unit_rows
-from vericam_assets.clustering.groups import group_means, group_sums, members_of, renumber
-from vericam_assets.clustering.leiden import leiden
+from vericam_assets.clustering.graph import Labels, nearest, unit_rows
+from vericam_assets.clustering.groups import members_of, renumber
 from vericam_assets.core.files import digest
-from vericam_assets.discovery.cameras import camera_confidence, layout_graph
-from vericam_assets.discovery.transform import ADAPTED
-from vericam_assets.discovery.views import cameras_of, layouts, link_views, match_views
+from vericam_assets.discovery.appearances import appearances_of
+from vericam_assets.discovery.cameras import fragment_size
+from vericam_assets.discovery.evidence import Views, link_views, weighed
+from vericam_assets.discovery.joining import join_views
+from vericam_assets.discovery.network import unpack_embeddings
 from vericam_assets.ledger.book import Ledger, conform
-from vericam_assets.ledger.thumbnails import choose_keyframes
-from vericam_assets.nn.devices import choose_device
+from vericam_assets.ledger.exemplars import device_numbers, edges_of, sums_by, view_devices
+from vericam_assets.ledger.identity import name_groups, pinned_to
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.frames import Frame
+
+_JOIN = METHOD.joining
 
 
-@dataclass(frozen=True)
-class Grouping:
-    # The rows that were given, with their new `view`, `group` and `confidence`.
-    exemplars: pl.DataFrame
-    links: pl.DataFrame
-    # The rows that stand for a view.
-    keyframes: list[int]
-
-
-def regroup(
-    ledger: Ledger,
-    exemplars: pl.DataFrame,
-    frames: Mapping[str, Frame],
-    device: str,
-    graph: Graph | None = None,
-) -> Grouping:
-    """`exemplars` are the ledger's, with `fitted`, `camera` and `pin`. New ones lack `view`.
-
-    `graph` is their `layout_graph`, if that is at hand.
-    """
-    model = ledger.model
-    assert model
-    table = exemplars.with_columns(fresh=pl.col("view").is_null())
-    layout = layouts(ledger.vectors, model.layout_dimensions)
-    vectors, grouped = _as_trusted(ledger, table, layout)
-
-    # Views are frames that look alike in place. Known ones start from where they were.
-    start = table.select(pl.col("view").fill_null(-1 - pl.int_range(pl.len())))["view"]
-    initial = None if table["fresh"].all() else renumber(start)
-    graph, place = graph or layout_graph(grouped, device), str(choose_device(device))
-    views = leiden(grouped, graph, model.resolution, initial=initial, device=place)
-    table = table.with_columns(view=views)
-
-    # Each is linked to its nearest others, and the likeliest links are checked by local features.
-    links = link_views(vectors, views, model.resolution)
-    keyframes = choose_keyframes(table, ledger.vectors, frames)
-    compared, were_one = _compared_in(links, table["content"], keyframes), _were_one(table, links)
-    counted = dict(ledger.links.drop_nulls("inliers")["compared", "inliers"].rows())
-    pairs = zip(links["first", "second"].rows(), compared, strict=True)
-    known = {pair: counted[key] for pair, key in pairs if key in counted}
-    pictures = [
-        [Frame.holding(kept) if kept else frames[own] for own, kept in shown.rows()]
-        for shown in (table["content", "thumbnail"][rows] for rows in keyframes)
-    ]
-    links = match_views(links, pictures, known, links.filter(were_one)["first", "second"].rows())
-
-    # Linked views are one camera, unless the user has said otherwise.
-    groups = _obey_pins(cameras_of(views, links, were_one), table["pin"], ledger.vectors)
-    confidence = camera_confidence(layout, views, groups, model.resolution).round(4)
-    return Grouping(
-        table.with_columns(group=groups, confidence=confidence),
-        conform("links", links.with_columns(compared=compared)),
-        [row for rows in keyframes for row in rows],
+def views_of(ledger: Ledger) -> Views:
+    table, views = ledger.exemplars, ledger.exemplars["view"].to_numpy()
+    followers = ledger.images.join(table.select("view", anchor="content"), on="anchor")["view"]
+    keyframes = table.drop_nulls("embedding")
+    embeddings = unpack_embeddings(keyframes["embedding"].to_list())
+    return Views(
+        sums_by(table, views),
+        np.bincount(followers.to_numpy()),
+        device_numbers(view_devices(table)),
+        appearances_of(*embeddings, keyframes["view"].to_numpy()),
     )
 
 
-def _as_trusted(ledger: Ledger, table: pl.DataFrame, layout: Vectors) -> tuple[Vectors, Vectors]:
-    """The vectors and layouts, shortened for a frame unlike any that the model was fitted to.
+def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
+    """Views that were one camera stay linked. No two are aligned again unless one has changed."""
+    assert ledger.model
+    members = ledger.exemplars.group_by("view").agg("content").sort("view")["content"]
+    names = pl.Series([digest(contents) for contents in members.to_list()])
 
-    A fit to few cameras pushes those apart, and its low resolution suits only them. Cameras that
-    come later look more alike, so they need more likeness to be joined, until the next refit.
-    """
-    model = ledger.model
-    assert model
-    fitted, trust = table["fitted"].to_numpy(), model.resolution / METHOD.lasting.general_resolution
-    known = fitted & ~table["fresh"].to_numpy()
-    if model.description != ADAPTED or trust >= 1 or fitted.all() or not known.any():
-        return ledger.vectors, layout
-    views = group_means(layout[known], renumber(table["view"].filter(known)))
-    strange = ~fitted & (nearest(layout, views, 1)[1][:, 0] < METHOD.lasting.familiar_above)
-    factors = np.where(strange, trust, 1).astype(np.float32)[:, None]
-    return ledger.vectors * factors, layout * factors
+    def compared(pairs: Labels) -> pl.Series:
+        a, b = (pl.lit(names[ends]) for ends in pairs.T)
+        return pl.select(pl.min_horizontal(a, b) + pl.max_horizontal(a, b)).to_series()
 
+    def known(pairs: Labels) -> list[float | None]:
+        return list(map(before.get, compared(pairs)))
 
-def _compared_in(
-    links: pl.DataFrame, contents: pl.Series, keyframes: Sequence[Sequence[int]]
-) -> pl.Series:
-    """A name for the frames that each link compares, which outlasts the views' numbers."""
-    names = [digest(sorted(contents[row] for row in rows)) for rows in keyframes]
-    keys = ["".join(sorted((names[a], names[b]))) for a, b in links["first", "second"].rows()]
-    return pl.Series(keys, dtype=pl.String)
+    before = dict(ledger.links.drop_nulls("alignment")["compared", "alignment"].rows())
+    owned = pl.DataFrame({"camera": _cameras(ledger), "frames": views.frames}).with_row_index(
+        "view"
+    )
+    main = pl.col("view").get(pl.col("frames").arg_max()).over("camera")
+    also = owned.drop_nulls().select("view", main=main).filter(pl.col("view") != pl.col("main"))
+    links = link_views(views, ledger.model.level, also.to_numpy().astype(np.int64), known)
+    return links.with_columns(compared=compared(links["first", "second"].to_numpy()))
 
 
-def _were_one(table: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
-    """Whether each link's two views were mostly one camera's. Null if one of them is new."""
+def weigh_links(ledger: Ledger) -> pl.DataFrame:
+    return weighed(measure_links(ledger, views := views_of(ledger)), views.frames)
+
+
+def regroup(ledger: Ledger, pins: Mapping[str, str], fresh: Collection[str]) -> Ledger:
+    """Link the views, join them, and name the cameras. The `fresh` exemplars are news."""
+    views = views_of(ledger)
+    links = weighed(measure_links(ledger, views), views.frames)
+    cameras = join_views(links, views.frames, views.devices, _needed(ledger, links, fresh))
+    links = conform("links", links)
+
+    # Linked views are one camera, unless the user has said otherwise. An exemplar holds the pins of
+    # its followers too, so a correction outlasts the frames that it named.
+    images = ledger.images.with_columns(pin=pinned_to(pins))
+    followed = images.drop_nulls("pin").select("anchor", camera="pin", inherited="pin").unique()
+    table = (
+        ledger.exemplars.join(images, on="content", maintain_order="left")
+        .join(followed, on=["anchor", "camera"], how="left", maintain_order="left")
+        .select("content", "view", "edges", pin=pl.coalesce("pin", "inherited"))
+    )
+    members = table["view"].to_numpy()
+    groups = _obey_pins(cameras[members], table)
+    certainty = _certainty(links, cameras, views.frames)[members]
+    grouped = table.with_columns(group=groups, certainty=certainty)
+    return name_groups(replace(ledger, links=links), grouped, pins)
+
+
+def _cameras(ledger: Ledger) -> pl.Series:
+    """The camera that each view mostly was. Null for a new one."""
+    table = ledger.exemplars.select("content", "view").join(ledger.images, on="content")
     usual = pl.col("camera").drop_nulls().mode().min()
-    cameras = table.group_by("view").agg(usual).sort("view")["camera"]
-    return cameras[links["first"]] == cameras[links["second"]]
+    return table.group_by("view").agg(usual).sort("view")["camera"]
 
 
-def _obey_pins(groups: Labels, pins: pl.Series, vectors: Vectors) -> Labels:
+def _needed(ledger: Ledger, links: pl.DataFrame, fresh: Collection[str]) -> NDArray:
+    """Each link's threshold. Only news of views that the network has seen divides a camera."""
+    cameras, pairs = _cameras(ledger), links["first", "second"].to_numpy()
+    states = ledger.exemplars.group_by("view").agg(
+        changed=pl.col("content").is_in(list(fresh)).any(), seen=pl.col("embedding").count() > 0
+    )
+    changed, seen = states.sort("view").drop("view").to_numpy().T
+    open_again = changed[pairs].any(axis=1) & seen[pairs].all(axis=1)
+    were_one = cameras[links["first"]] == cameras[links["second"]]
+    return np.select(
+        [were_one.is_null().to_numpy(), were_one.fill_null(False).to_numpy()],
+        [_JOIN.joined_above, _JOIN.still_one_above * open_again],
+        _JOIN.merged_above,
+    )
+
+
+def _certainty(links: pl.DataFrame, cameras: Labels, frames: Labels) -> NDArray:
+    """Of each view: low in a likely fragment, and for one that a weak link holds to its camera."""
+    sizes = np.bincount(cameras, frames)
+    support = 1 - np.exp(-sizes[cameras] / fragment_size(cameras.repeat(frames)))
+    pairs, probability = links["first", "second"].to_numpy(), links["probability"].to_numpy()
+    inside = cameras[pairs[:, 0]] == cameras[pairs[:, 1]]
+    held = (frames > sizes[cameras] / 2).astype(float)
+    for ends in pairs[inside].T:
+        np.maximum.at(held, ends, probability[inside])
+    certainty: NDArray = support * held
+    return certainty
+
+
+def _obey_pins(groups: Labels, exemplars: pl.DataFrame) -> Labels:
     """Each pinned camera is one group. A frame that was found with some joins the nearest."""
-    pinned = pins.is_not_null().to_numpy()
+    pinned = exemplars["pin"].is_not_null().to_numpy()
     if not pinned.any():
         return groups
     obeyed = groups.copy()
-    obeyed[pinned] = groups.max() + 1 + renumber(pins.drop_nulls())
+    obeyed[pinned] = groups.max() + 1 + renumber(exemplars["pin"].drop_nulls())
     for rows in members_of(groups):
         held, free = rows[pinned[rows]], rows[~pinned[rows]]
         if len(held) and len(free):
             cameras, classes = np.unique(obeyed[held], return_inverse=True)
             # By direction, a camera's many frames outweigh one that was moved out of it.
-            directions = unit_rows(group_sums(vectors[held], classes)[0])
-            obeyed[free] = cameras[nearest(vectors[free], directions, 1)[0][:, 0]]
+            directions = unit_rows(sums_by(exemplars[held], classes))
+            queries = unit_rows(edges_of(exemplars[free]))
+            obeyed[free] = cameras[nearest(queries, directions, 1)[0][:, 0]]
     return renumber(obeyed)

@@ -16,12 +16,12 @@ def pinned_to(pins: Mapping[str, str]) -> pl.Expr:
 
 
 def name_groups(ledger: Ledger, grouped: pl.DataFrame, pins: Mapping[str, str]) -> Ledger:
-    """`grouped` has each exemplar's `content`, `group`, `pin` and `confidence`.
+    """`grouped` has each exemplar's `content`, `group`, `pin` and `certainty`.
 
     A camera's heir is the group that takes most of its images, and a group keeps the ID of the
     camera that leaves it most. `pins` gives images their cameras by content.
     """
-    anchors = grouped.select("group", anchor="content", measured="confidence")
+    anchors = grouped.select("group", "certainty", anchor="content")
     images = ledger.images.join(anchors, on="anchor", how="left", maintain_order="left")
     names: dict[int, str] = dict(grouped.drop_nulls("pin")["group", "pin"].rows())
     heirs = (
@@ -44,6 +44,7 @@ def name_groups(ledger: Ledger, grouped: pl.DataFrame, pins: Mapping[str, str]) 
     successors = {camera: names[group] for camera, group in heirs["camera", "group"].rows()}
     kept = set(names.values())
     retired = {old: new for old, new in successors.items() if old not in kept}
+    measured = pl.when(~pl.col("corrected")).then(pl.col("firmness") * pl.col("certainty")).round(4)
     after = images.with_columns(
         before="camera",
         camera=pl.coalesce(
@@ -51,7 +52,7 @@ def name_groups(ledger: Ledger, grouped: pl.DataFrame, pins: Mapping[str, str]) 
             pl.col("group").replace_strict(names, default=None, return_dtype=pl.String),
             pl.col("camera").replace(retired),
         ),
-        confidence=pl.when(anchor=pl.col("content")).then("measured").otherwise("confidence"),
+        confidence=pl.coalesce(measured, "confidence"),
         pinned=pl.col("content").is_in(list(pins)),
     )
     return record_changes(ledger, after)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from vericam_assets.clustering.graph import Vectors
 from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.ledger.book import Event, Ledger, SplitSettings
 from vericam_assets.sources.partition_names import SPLITS
 from vericam_assets.splitting import fair
@@ -99,8 +99,8 @@ def extend_split(ledger: Ledger, settings: SplitSettings) -> Ledger:
 
 def _pieces(ledger: Ledger) -> pl.DataFrame:
     """A row for each usable file, and one without `image` for each view that has none left."""
-    views = ledger.exemplars.select("view", anchor="content")
-    present = ledger.usable.join(views, on="anchor").sort("content", "image")
+    views = ledger.exemplars.select("view", pl.max("device").over("view"), anchor="content")
+    present = ledger.usable.join(views.drop("device"), on="anchor").sort("content", "image")
     gone = (
         ledger.images.join(views, on="anchor", how="left")
         .join(present, on=["view", "camera"], how="anti")
@@ -110,9 +110,9 @@ def _pieces(ledger: Ledger) -> pl.DataFrame:
     return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
 
 
-def current_split(ledger: Ledger, vectors: Vectors | None = None) -> fair.FairSplit:
+def current_split(ledger: Ledger, discovery: DiscoveryResult) -> fair.FairSplit:
     assert ledger.split
-    plan, discovery = ledger.split.plan, ledger.result(vectors)
+    plan = ledger.split.plan
     partition = pl.col("partition").cast(pl.String if plan.column == "split" else pl.Int64)
     placed = ledger.images.select("content", partition.alias(plan.column))
     images = fair.with_labels(discovery.images, ledger.given).join(placed, on="content")

@@ -1,6 +1,5 @@
 """A ledger as one ZIP file, which is replaced whole or not at all."""
 
-import io
 import json
 import zipfile
 from collections.abc import Iterator
@@ -9,16 +8,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import check_format, replacing
-from vericam_assets.ledger.book import SCHEMAS, USER, Ledger, ModelNote, SplitSettings, conform
+from vericam_assets.discovery.network import ModelNote
+from vericam_assets.ledger.book import SCHEMAS, USER, Ledger, SplitSettings, conform
+from vericam_assets.ledger.migration import from_version_1
 from vericam_assets.sources.source import Folder
 
-FORMAT = 1
-_RECORD, _VECTORS, _TRANSFORM = "ledger.json", "vectors.npy", "transform.safetensors"
+FORMAT = 2
+_RECORD = "ledger.json"
 _DAMAGE = (
     zipfile.BadZipFile,
     EOFError,
@@ -27,9 +27,6 @@ _DAMAGE = (
     ValueError,
     pl.exceptions.PolarsError,
 )
-# What the file calls a table and some columns.
-_MEMBERS = {name: f"{name}.parquet" for name in SCHEMAS} | {"exemplars": "witnesses.parquet"}
-_COLUMNS = {"thumbnail": "reference", "inliers": "places", "probability": "chance"}
 
 
 def save_ledger(ledger: Ledger, path: Path) -> None:
@@ -46,13 +43,14 @@ def save_ledger(ledger: Ledger, path: Path) -> None:
     with replacing(path, durable=True) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal ledgers are equal files.
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(record, indent=1))
-        archive.writestr(zipfile.ZipInfo(_TRANSFORM), ledger.transform)
-        with archive.open(zipfile.ZipInfo(_VECTORS), "w", force_zip64=True) as file:
-            np.save(file, ledger.vectors.astype(np.float16))
-        for name, member in _MEMBERS.items():
-            table = conform(name, getattr(ledger, name)).rename(_COLUMNS, strict=False)
-            table.rechunk().write_parquet(buffer := io.BytesIO())
-            archive.writestr(zipfile.ZipInfo(member), buffer.getbuffer())
+        for name in SCHEMAS:
+            with archive.open(zipfile.ZipInfo(f"{name}.parquet"), "w", force_zip64=True) as file:
+                conform(name, getattr(ledger, name)).rechunk().write_parquet(file)
+
+
+def _check_version(path: Path, record: dict[str, Any]) -> None:
+    if record.get("format") != 1:
+        check_format(path, record.get("format"), FORMAT)
 
 
 @contextmanager
@@ -60,7 +58,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     try:
         with zipfile.ZipFile(path) as archive:
             record = json.loads(archive.read(_RECORD))
-            check_format(path, record.get("format"), FORMAT)
+            _check_version(path, record)
             yield archive, record
     except OSError as error:
         raise VeriCamError(f"Cannot read {path}: {error.strerror}.") from error
@@ -83,7 +81,7 @@ def is_ledger(path: Path) -> bool:
         with zipfile.ZipFile(path) as archive:
             if _RECORD not in archive.namelist():
                 return False
-            check_format(path, json.loads(archive.read(_RECORD)).get("format"), FORMAT)
+            _check_version(path, json.loads(archive.read(_RECORD)))
     except _DAMAGE:
         pass
     return True
@@ -91,20 +89,18 @@ def is_ledger(path: Path) -> bool:
 
 def load_ledger(path: Path) -> Ledger:
     with _opened(path) as (archive, record):
-        vectors = np.load(io.BytesIO(archive.read(_VECTORS)), allow_pickle=False)
-        ours = {stored: own for own, stored in _COLUMNS.items()}
-        tables: dict[str, Any] = {
-            name: conform(name, pl.read_parquet(archive.read(member)).rename(ours, strict=False))
-            for name, member in _MEMBERS.items()
-        }
+        if record["format"] == 1:
+            model, found = from_version_1(archive, record["model"])
+        else:
+            model = record["model"] and ModelNote(**record["model"])
+            found = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in SCHEMAS}
+        tables: dict[str, Any] = {name: conform(name, table) for name, table in found.items()}
         return Ledger(
             source=Folder(Path(record["root"])),
             revision=record["revision"],
             time=record["time"],
             numbered=record["numbered"],
-            model=record["model"] and ModelNote(**record["model"]),
-            transform=archive.read(_TRANSFORM),
+            model=model,
             split=record["split"] and SplitSettings(**record["split"]),
-            vectors=vectors.astype(np.float32),
             **tables,
         )

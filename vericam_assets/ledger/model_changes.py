@@ -1,62 +1,49 @@
-"""Which model an update uses, and how another takes over."""
+"""Which model an update uses, how another takes over, and what it is shown."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
-from vericam_assets.core.files import content_digest
-from vericam_assets.core.home_cache import array_cache
-from vericam_assets.discovery import transform
-from vericam_assets.ledger.book import Event, Ledger, ModelNote
-from vericam_assets.ledger.exemplars import keep_embeddable
+import polars as pl
+
+from vericam_assets.discovery import network
+from vericam_assets.discovery.keyframes import choose_keyframes
+from vericam_assets.ledger.book import Event, Ledger
+from vericam_assets.ledger.exemplars import edges_of
 from vericam_assets.nn.checkpoints import Named
-from vericam_assets.nn.model_kinds import BUILT_IN
-from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frames import Frame
 
 log = logging.getLogger(__name__)
 
 
 def is_other_model(ledger: Ledger, named: Named | None) -> bool:
-    if ledger.model is None:
-        return True
-    return named.digest != ledger.model.digest if named else ledger.model.name != BUILT_IN
+    return not ledger.model or ledger.model.digest != (named or network.note_of(None)).digest
 
 
-def choose_model(
-    named: Named | None, sample: Sequence[Frame], device: str
-) -> tuple[transform.Model, ModelNote, bytes]:
-    """The model that is named, or else the built-in one fitted to `sample`, with its transform."""
-    if named:
-        model, stored = transform.trained_model(named.checkpoint), b""
-    else:
-        stored = transform.to_bytes(model := transform.fit_built_in(sample, array_cache(), device))
-    name, digest = (named.name, named.digest) if named else (BUILT_IN, content_digest(stored))
-    settings = model.description, model.resolution, model.layout_dimensions
-    return model, ModelNote(name, digest, *settings), stored
-
-
-def load_model(named: Named | None, stored: bytes) -> transform.Model:
-    return transform.trained_model(named.checkpoint) if named else transform.from_bytes(stored)
-
-
-def change_model(
-    ledger: Ledger, named: Named | None, frames: Mapping[str, Frame], images: int, device: str
-) -> tuple[Ledger, transform.Model]:
-    """Embed every exemplar anew, so that no vector of the earlier model is left."""
-    ledger = keep_embeddable(ledger, frames) if ledger.model else ledger
-    rows = ledger.exemplars["content", "thumbnail"].rows()
-    exemplars = [frames.get(content) or Frame.holding(thumbnail) for content, thumbnail in rows]
-    first = (frames[content] for content in sorted(frames)[: METHOD.built_in.sample])
-    sample = {frame.content: frame for frame in (*first, *exemplars)}
-    model, note, stored = choose_model(named, [sample[c] for c in sorted(sample)], device)
+def change_model(ledger: Ledger, named: Named | None) -> Ledger:
+    """No embedding of the earlier model is left."""
+    note = network.note_of(named)
     if ledger.model:
-        if note.name == ledger.model.name == BUILT_IN:
-            event = Event("refitted", detail=f"to {images:,} images, from {ledger.model.images:,}")
-        else:
-            event = Event("model", detail=f"{note.name}, in place of {ledger.model.name}")
-        log.info("%s: %s.", event.event.capitalize(), event.detail)
-        ledger = ledger.with_events(replace(event, images=len(exemplars)))
-    if exemplars:
-        ledger = replace(ledger, vectors=transform.embed(model, exemplars, array_cache(), device))
-    return replace(ledger, model=note, transform=stored), model
+        detail = f"{note.name}, in place of {ledger.model.name}"
+        log.info("Model: %s.", detail)
+        ledger = ledger.with_events(Event("model", images=ledger.exemplars.height, detail=detail))
+    cleared = ledger.exemplars.with_columns(embedding=pl.lit(None, pl.Binary))
+    return replace(ledger, model=note, exemplars=cleared)
+
+
+def embed_keyframes(
+    ledger: Ledger, named: Named | None, frames: Mapping[str, Frame], device: str
+) -> tuple[Ledger, int]:
+    """Show the network a few frames of each view that it has not seen. Returns how many."""
+    unseen = ledger.exemplars.filter(pl.col("embedding").is_null().all().over("view"))
+    present = unseen.filter(pl.Series([c in frames for c in unseen["content"]], dtype=pl.Boolean))
+    contents = sorted(
+        view["content"][row]
+        for _, view in present.group_by("view")
+        for row in choose_keyframes(edges_of(view))
+    )
+    if not contents:
+        return ledger, 0
+    embeddings = network.embed(named, [frames[content] for content in contents], device)
+    made = pl.DataFrame({"content": contents, "embedding": embeddings})
+    return replace(ledger, exemplars=ledger.exemplars.update(made, on="content")), len(contents)

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.clustering.graph import Vectors
 from vericam_assets.core.errors import command
 from vericam_assets.core.files import LEDGER
 from vericam_assets.ledger.book import Ledger
@@ -42,18 +41,18 @@ def write_results(
     ledger: Ledger,
     folder: Path,
     out: Path | None = None,
-    vectors: Vectors | None = None,
     *,
+    first: bool = False,
     gallery: bool = True,
 ) -> dict[str, float]:
     """Returns the figures. Without the gallery, the report is the split's.
 
-    `out` is where they will be published, for the commands that the pages advise. A first run has
-    the `vectors` of all its images, and no history to show.
+    `out` is where they will be published, for the commands that the pages advise. A `first` run has
+    no history to show.
     """
-    discovery, checks = ledger.result(vectors), run_checks(ledger, out)
+    discovery, checks = ledger.result(), run_checks(ledger, out)
     merging = command("cameras", "merge", "--out", out, "FIRST", "SECOND") if out else None
-    history = _History(ledger, checks, gallery, merging) if vectors is None else None
+    history = None if first else _History(ledger, checks, gallery, merging)
     figures: dict[str, float] = {
         "cameras": ledger.usable["camera"].n_unique(),
         "images": ledger.usable.height,
@@ -66,7 +65,7 @@ def write_results(
         write_table(discovery.cameras, folder / "cameras.csv")
     if ledger.split:
         page = SPLIT_PAGE if gallery else REPORT
-        figures |= write_split(discovery, current_split(ledger, vectors), folder, history, page)
+        figures |= write_split(discovery, current_split(ledger, discovery), folder, history, page)
     warnings = "".join(f"Warning: {check.message}\n" for check in checks if not check.passed)
     (folder / WARNINGS).write_text(warnings, encoding="utf-8")
     save_ledger(ledger, folder / LEDGER)

@@ -49,16 +49,26 @@ class UnreadableImageError(VeriCamError):
 
 def decode(data: bytes, at_least: int) -> Image.Image:
     """Upright RGB with no metadata. A JPEG may come out reduced, to sides of `at_least` or more."""
+    return _decode(data, (at_least, at_least), "RGB")[0]
+
+
+def decode_grey(data: bytes, at_least: tuple[int, int]) -> tuple[Pixels, Image.Exif]:
+    """The same in grey, for which a JPEG's colours are not computed, with the file's EXIF."""
+    picture, exif = _decode(data, at_least, "L")
+    return np.asarray(picture), exif
+
+
+def _decode(data: bytes, size: tuple[int, int], mode: str) -> tuple[Image.Image, Image.Exif]:
     if not data:
         raise UnreadableImageError("empty file")
     try:
         try:
-            image = _load(data, at_least)
+            image = _load(data, size, mode)
         except OSError:
             if not _lacks_only_its_end(data := data.removesuffix(b"\xff")):
                 raise
-            image = _load(data + b"\xff\xd9", at_least)
-        return _plain(image)
+            image = _load(data + b"\xff\xd9", size, mode)
+        return _plain(image, mode), _exif(image)
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(f"more than {MAX_PIXELS:,} pixels") from error
     except UnidentifiedImageError as error:
@@ -70,11 +80,11 @@ def decode(data: bytes, at_least: int) -> Image.Image:
         raise UnreadableImageError("truncated or damaged") from error
 
 
-def _load(data: bytes, at_least: int = MAX_PIXELS) -> Image.Image:
+def _load(data: bytes, size: tuple[int, int] | None = None, mode: str | None = None) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
-    image.draft(None, (at_least, at_least))
+    image.draft(mode, size)
     image.load()
     return image
 
@@ -92,7 +102,13 @@ def _lacks_only_its_end(data: bytes) -> bool:
     return len({followed_by(bytes([byte]) * 64) for byte in (0x00, 0x6B, 0xD5)}) == 1
 
 
-def _plain(image: Image.Image) -> Image.Image:
+def _exif(image: Image.Image) -> Image.Exif:
+    with suppress(Exception):
+        return image.getexif()
+    return Image.Exif()
+
+
+def _plain(image: Image.Image, mode: str = "RGB") -> Image.Image:
     # Pillow's `exif_transpose` writes every tag again, which fails on the odd ones.
     with suppress(Exception):
         image = image.transpose(_TURNS[int(image.getexif()[ExifTags.Base.Orientation])])
@@ -100,7 +116,8 @@ def _plain(image: Image.Image) -> Image.Image:
         image = _to_eight_bits(image)
     elif image.has_transparency_data:
         image = image.convert("RGBA")
-    (plain := image.convert("RGB")).info.clear()
+    # Not every mode converts straight to grey.
+    (plain := (image if image.mode == mode else image.convert("RGB")).convert(mode)).info.clear()
     return plain
 
 

@@ -1,8 +1,9 @@
-"""Digest and test-decode image files, remembering the result until a file changes."""
+"""Read each image file once, and remember what it showed until the file changes."""
 
 import io
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,25 +16,32 @@ from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import content_digest, digest, read_cached, write_cached
 from vericam_assets.core.parallel import batches, in_order
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources import looks
-from vericam_assets.sources.images import UnreadableImageError, decode
+from vericam_assets.sources import edges, looks
+from vericam_assets.sources.images import UnreadableImageError, decode_grey
+from vericam_assets.sources.serials import device_of
+from vericam_assets.sources.signatures import signature_cache
 from vericam_assets.sources.source import Source
 
 SAVE_EVERY_SECONDS = 60.0
 _BATCH = 64
-_MEMO_FORMAT = 3
+# Signatures that are stored at once. Each time rewrites much of their index.
+_STORED = 16_384
+_MEMO_FORMAT = 4
 _SCHEMA = {
-    **dict.fromkeys(("image", "stamp", "content", "problem"), pl.String),
+    **dict.fromkeys(("image", "stamp", "content", "device", "problem"), pl.String),
     **dict.fromkeys(("texture", "daylight"), pl.Float64),
 }
 
 
 def memo_file(root: Path, memo_folder: Path) -> Path:
-    return memo_folder / f"{digest(_MEMO_FORMAT, METHOD.digest, str(root))}.parquet"
+    return memo_folder / f"{digest(_MEMO_FORMAT, asdict(METHOD.blank), str(root))}.parquet"
 
 
 def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
-    """One row an image: its `content` digest and its looks, or the `problem` with reading it."""
+    """One row an image: its `content` digest, `device` and looks, or the `problem` with reading it.
+
+    The edge signatures go to their cache.
+    """
     memo, listed = memo_file(source.root, memo_folder), _stamped(source, images)
     earlier = (
         pl.read_parquet(stored) if (stored := read_cached(memo)) else pl.DataFrame(schema=_SCHEMA)
@@ -44,9 +52,14 @@ def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> p
         .join(known, on="image", how="anti")
         .unique("image", maintain_order=True)
     )
-    parts, saved = [known], time.monotonic()
+    parts, saved, signatures = [known], time.monotonic(), dict[str, bytes]()
+
+    def store() -> None:
+        signature_cache().put(signatures)
+        signatures.clear()
 
     def save() -> pl.DataFrame:
+        store()
         parts[:] = [pl.concat(parts, rechunk=True)]
         parts[0].write_parquet(buffer := io.BytesIO())
         write_cached(memo, buffer.getvalue())
@@ -54,13 +67,19 @@ def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> p
 
     with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
         for rows in _examine_all(source, new["image"].to_list()):
+            signatures.update((row["content"], row.pop("edges")) for row in rows if "edges" in row)
             parts.append(pl.DataFrame(rows, _SCHEMA))
             bar.update(len(rows))
+            if len(signatures) >= _STORED:
+                store()
             # A million files take a while, and a run that is stopped should not read them again.
             if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                 save()
                 saved = time.monotonic()
     findings = save() if new.height or known.height < earlier.height else known
+    if known.height < earlier.height:
+        gone = earlier.drop_nulls("content").join(findings, on="content", how="anti")
+        signature_cache().forget(gone["content"].to_list())
     return (
         listed.join(findings, on="image", how="left", maintain_order="left")
         .with_columns(problem=pl.coalesce("unseen", "problem"))
@@ -118,7 +137,12 @@ def _examine_batch(source: Source, images: Sequence[str]) -> list[dict[str, Any]
 def _examine(source: Source, image: str) -> dict[str, Any]:
     data = source.read(image)
     try:
-        picture = decode(data, at_least=max(looks.SIZE))
+        grey, exif = decode_grey(data, edges.SIZE)
     except UnreadableImageError as error:
         return {"problem": str(error)}
-    return {"content": content_digest(data), **looks.measure(picture)}
+    return {
+        "content": content_digest(data),
+        "device": device_of(exif),
+        "edges": edges.edge_signature(grey).tobytes(),
+        **looks.measure(grey),
+    }

@@ -103,6 +103,10 @@ class FairSplit:
                 f"Labelled cameras that look like another: {len(shared):,}, such as {example}. The "
                 "leak counts those that the split parts as one camera."
             )
+        if tied := _tied(self.images):
+            lost.append(
+                f"Cameras whose files have the same serial number were kept together: {some(tied)}."
+            )
         largest = self.images["camera"].value_counts(sort=True)["count"][0] / self.images.height
         also = "published images stay put, " if self.lasting else ""
         return lost + [
@@ -123,9 +127,11 @@ def fair_split(
         camera=pl.coalesce("label", "camera"), home=pl.lit(None, pl.String)
     )
     if (count := _inseparable(images).max() + 1) < len(plan.shares):
+        as_one = ", counting those with one serial number as one" if _tied(images) else ""
         raise VeriCamError(
-            f"Too few cameras to split: {discovery.root} has {count}, and {len(plan.shares)} "
-            "partitions need one each. No split of it can test on unseen cameras."
+            f"Too few cameras to split: {discovery.root} has {count}{as_one}, and "
+            f"{len(plan.shares)} partitions need one each. No split of it can test on unseen "
+            "cameras."
         )
     placed = place_cameras(images, discovery.links, plan, seed)
     return judge_split(discovery, plan, images.drop("home").with_columns(placed), labels)
@@ -142,11 +148,18 @@ def place_cameras(
     names = pl.Series(plan.column, list(plan.shares))
     groups, present = _inseparable(pieces), pieces["image"].is_not_null().to_numpy()
     fixed = np.full(groups.max() + 1, FREE)
-    fixed[groups] = pieces["home"].replace_strict(names.cast(str), range(len(names)), default=FREE)
+    homes = (
+        pieces["home"].replace_strict(names.cast(str), range(len(names)), default=FREE).to_numpy()
+    )
+    # Cameras of one device may have been placed apart. A new one joins the first of them.
+    settled = np.flatnonzero(homes != FREE)
+    settled = settled[np.argsort(-homes[settled], kind="stable")]
+    fixed[groups[settled]] = homes[settled]
     sizes, traits = np.bincount(groups, present), _traits(pieces.filter(present), groups[present])
     traits = np.pad(traits, ((0, len(sizes) - len(traits)), (0, 0)))
     shares, between = np.array(list(plan.shares.values())), _links(links, pieces, groups)
-    return names[place_groups(sizes, traits, between, shares, plan.stakes, seed, fixed)[groups]]
+    placed = place_groups(sizes, traits, between, shares, plan.stakes, seed, fixed)[groups]
+    return names[np.where(homes == FREE, placed, homes)]
 
 
 def judge_split(
@@ -177,11 +190,21 @@ def with_labels(images: pl.DataFrame, labels: Mapping[str, Label]) -> pl.DataFra
     )
 
 
+def _tied(images: pl.DataFrame) -> list[str]:
+    """The cameras that share their device with another."""
+    named = images.select("camera", "device").drop_nulls().unique()
+    return named.filter(pl.col("device").is_duplicated())["camera"].unique().sort().to_list()
+
+
 def _inseparable(images: pl.DataFrame) -> Labels:
-    """Cameras, joined where the labels give one file to two of them. Copies are adjacent."""
-    cameras, contents = renumber(images["camera"]), images["content"]
-    copies = (contents[1:] == contents[:-1]).arg_true().to_numpy()
-    return connect(cameras.max() + 1, cameras[copies], cameras[copies + 1])[cameras]
+    """Cameras, joined where one device took both, or the labels give one file to two of them."""
+    cameras = renumber(images["camera"])
+    table = images.select("content", "device").with_columns(camera=cameras)
+    ties = [
+        table.drop_nulls(tie).select("camera", other=pl.first("camera").over(tie))
+        for tie in ("content", "device")
+    ]
+    return connect(cameras.max() + 1, *pl.concat(ties).unique().get_columns())[cameras]
 
 
 def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
@@ -200,7 +223,7 @@ def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
 
 
 def _links(links: pl.DataFrame, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
-    """Between two groups: the probability that they are one camera."""
+    """Between two groups: how likely they are to be one camera, with turns out of sight."""
     # Labelled cameras are taken to differ, unless a few of them look like one.
     alike = label_homes(images).filter(pl.len().over("view").is_between(2, _SPLIT.few_alike))[
         "label"
@@ -215,7 +238,7 @@ def _links(links: pl.DataFrame, images: pl.DataFrame, groups: Labels) -> sparse.
     ends = (("first", "second"), ("second", "first"))
     pairs = (
         pl.concat(
-            [*(links.select(first=a, second=b, probability="probability") for a, b in ends), itself]
+            [*(links.select(first=a, second=b, probability="affinity") for a, b in ends), itself]
         )
         .join(pieces.filter("open"), left_on="first", right_on="view")
         .join(pieces, left_on="second", right_on="view", suffix="_2")

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
 from vericam_assets.discovery.cameras import DiscoveryResult, fragment_size
-from vericam_assets.discovery.views import similarity_unit
 from vericam_assets.parameters import METHOD
 
 _LEAK = METHOD.leak
@@ -41,16 +39,12 @@ def estimate_leak(
     figure counts it.
     """
     pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
-    vectors, at, train_at = discovery.layouts, held["row"].to_numpy(), train["row"].to_numpy()
+    vectors, at, train_at = discovery.vectors, held["row"].to_numpy(), train["row"].to_numpy()
     means = group_means(vectors, pieces, at)
     members, train_members = members_of(pieces), members_of(train_pieces)
-    partner, similarity = (
-        best[:, 0] for best in nearest(means, group_means(vectors, train_pieces, train_at), 1)
-    )
-    slope, intercept = _LEAK.log_odds
-    probability = expit(slope * likeness(similarity, discovery.resolution) + intercept)
-
-    # Local features may know better than the nearest look-alike.
+    # A piece with no link to train is shown beside the piece whose layout is nearest.
+    partner = nearest(means, group_means(vectors, train_pieces, train_at), 1)[0][:, 0]
+    probability = np.zeros(len(means))
     piece_of = dict(zip(held["view"], pieces.tolist(), strict=True))
     train_piece_of = dict(zip(train["view"], train_pieces.tolist(), strict=True))
     for view, other, linked in _view_links(discovery, set(piece_of), set(train_piece_of)):
@@ -111,21 +105,13 @@ def label_homes(images: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def likeness(similarity: NDArray, resolution: float) -> NDArray:
-    """How far a piece's best match is above the resolution, on a scale that suits any model."""
-    return (similarity - resolution) / similarity_unit(resolution, usual=resolution)
-
-
 def _view_links(
     discovery: DiscoveryResult, held: set[int], train: set[int]
 ) -> list[tuple[int, int, float]]:
-    """(held view, train view, probability), from inliers and from belonging to one camera."""
-    matched = (
-        discovery.links.filter(pl.col("inliers") > 0)
-        .select("first", "second", "probability")
-        .rows()
-    )
-    links = [*matched, *((b, a, probability) for a, b, probability in matched)]
+    """(held view, train view, probability), for one view, linked views and one camera's views."""
+    linked = discovery.links.select("first", "second", "probability").rows()
+    links = [*linked, *((b, a, probability) for a, b, probability in linked)]
+    links += [(view, view, _LEAK.same_view) for view in held]
     for views in discovery.found.group_by("camera").agg(pl.col("view").unique().sort())["view"]:
         trained = [view for view in views if view in train][:2]
         links += [(a, b, _LEAK.joined) for a in views for b in trained if a != b]

@@ -8,11 +8,13 @@ from typing import Any
 from vericam_assets.core.errors import VeriCamError, command
 from vericam_assets.core.files import LEDGER, absolute, existing_folder
 from vericam_assets.core.locks import taking_turns
+from vericam_assets.discovery.network import note_of
 from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.folders import CURRENT, read_earlier
 from vericam_assets.ledger.lasting_split import inherit_settings
 from vericam_assets.ledger.ledger_file import read_summary, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
+from vericam_assets.tracking.registry import resolve
 from vericam_assets.watching.current import prepare, published
 from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
 
@@ -41,11 +43,7 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
 
 def _usable_model(model: str | None) -> str | None:
     if model := lasting_model(model):
-        # These load torch, which a watch with the built-in model does not need yet.
-        from vericam_assets.discovery.transform import trained_model
-        from vericam_assets.tracking.registry import resolve
-
-        trained_model(resolve(model, EMBEDDER).checkpoint)
+        note_of(resolve(model, EMBEDDER))
     return model
 
 

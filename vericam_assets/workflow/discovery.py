@@ -1,36 +1,31 @@
 """From a folder of images without labels to its cameras, a fair split and a leakage audit."""
 
-import shutil
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from vericam_assets.clustering.graph import Vectors
-from vericam_assets.core.files import (
-    LEDGER,
-    absolute,
-    digest,
-    file_digest,
-    read_record,
-    write_record,
-)
-from vericam_assets.core.home_cache import array_cache
-from vericam_assets.discovery import transform, vector_files
-from vericam_assets.discovery.cameras import layout_graph
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import LEDGER, absolute, digest, file_digest
+from vericam_assets.discovery.cameras import layouts_of
 from vericam_assets.discovery.collection import distinct_images
-from vericam_assets.discovery.views import layouts
-from vericam_assets.ledger.book import Ledger, ModelNote, SplitSettings
+from vericam_assets.discovery.likeness import SHORT_LENGTH
+from vericam_assets.discovery.vector_files import write_embeddings
+from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import read_earlier, results_folder
+from vericam_assets.ledger.graph_table import graph_table
+from vericam_assets.ledger.grouping import weigh_links
 from vericam_assets.ledger.lasting_split import adopt_split, inherit_settings
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
-from vericam_assets.ledger.model_changes import choose_model, load_model
-from vericam_assets.ledger.update import Embedded, update_ledger
-from vericam_assets.nn.checkpoints import CHECKPOINT, Named
+from vericam_assets.ledger.update import (
+    close_revision,
+    find_views,
+    name_cameras,
+    open_revision,
+    update_ledger,
+)
 from vericam_assets.nn.model_kinds import BUILT_IN
-from vericam_assets.parameters import METHOD
-from vericam_assets.reports import plots
 from vericam_assets.reports.lasting import write_results
 from vericam_assets.reports.leaks import leak_metrics, write_audit
 from vericam_assets.sources.frame_tables import frames_of
@@ -44,11 +39,11 @@ from vericam_assets.workflow.results import Metrics, Result
 from vericam_assets.workflow.steps import Group, Stage, step
 
 DISCOVERY = Group("discovery", "source_images", "collection", by_method=True)
-_TRANSFORM, _MODEL = "transform.safetensors", "model.json"
-_VECTORS, _GRAPH = "collection_embeddings.parquet", "collection_graph.parquet"
+# A ledger whose images are in views, and not yet in cameras.
+_VIEWS = "views.zip"
 
 
-@step(DISCOVERY)
+@step(DISCOVERY, "2")
 def collection_catalogue(stage: Stage) -> Result:
     """Every image with its content digest, and the reason for any that is set aside."""
     catalogue = stage.collection.read_catalogue()
@@ -60,102 +55,78 @@ def collection_catalogue(stage: Stage) -> Result:
     return stage.keep(build, content=table_digest(catalogue))
 
 
-@step(DISCOVERY, "4", network=True)
+@step(DISCOVERY, "5", network=True)
 def collection_transform(stage: Stage, collection_catalogue: Result) -> Result:
-    """The built-in model's transform, fitted on a bounded sample, or else the model asked for."""
-    images = distinct_images(collection_catalogue.table()).head(METHOD.built_in.sample)
-    named = stage.collection.named_model()
+    """Frames grouped into views by their edges, and the network's embeddings of a few of each."""
+    source, named = Folder(stage.collection.root), stage.collection.named_model()
 
     def build(folder: Path) -> Metrics:
-        sample = frames_of(Folder(stage.collection.root), images)
-        _, note, stored = choose_model(named, sample, stage.device)
-        if named:
-            shutil.copyfile(named.checkpoint, folder / CHECKPOINT)
-        (folder / _TRANSFORM).write_bytes(stored)
-        write_record(folder / _MODEL, 1, {"model": asdict(note)})
-        return {"resolution": note.resolution, "layout_dimensions": note.layout_dimensions}
+        opened = open_revision(Ledger(source), source, collection_catalogue.table(), None)
+        ledger, embedded = find_views(opened, named, stage.device)
+        save_ledger(ledger, folder / _VIEWS)
+        return {"views": ledger.exemplars["view"].n_unique(), "keyframes": embedded}
 
-    content = named.digest if named else images["content"].to_list()
-    return stage.keep(build, {"model": named.name if named else BUILT_IN}, content=content)
+    model = {"model": named.name if named else BUILT_IN, "model_version": named and named.digest}
+    return stage.keep(build, model | {"folder": stage.collection.dataset})
 
 
-@step(DISCOVERY, "2", network=True)
-def collection_embeddings(
-    stage: Stage, collection_catalogue: Result, collection_transform: Result
-) -> Result:
-    """One unit vector for each distinct image."""
+def _views_in(collection_transform: Result) -> Ledger:
+    if not (file := collection_transform.file(_VIEWS)).exists():
+        raise VeriCamError("collection_transform is from an earlier VeriCam. Materialise it again.")
+    return load_ledger(file)
+
+
+@step(DISCOVERY, "3")
+def collection_embeddings(stage: Stage, collection_catalogue: Result) -> Result:
+    """One unit vector for each distinct image: the short form of its edge signature."""
 
     def build(folder: Path) -> Metrics:
-        checkpoint, stored = map(collection_transform.file, (CHECKPOINT, _TRANSFORM))
-        model = load_model(
-            Named("", checkpoint) if checkpoint.exists() else None, stored.read_bytes()
-        )
         images = distinct_images(collection_catalogue.table())
-        frames = frames_of(Folder(stage.collection.root), images)
-        vectors = transform.embeddings(model, frames, array_cache(), stage.device)
-        width = vector_files.write_embeddings(folder / _VECTORS, images["content"], vectors)
-        return {"dimensions": width}
+        layouts = layouts_of(frames_of(Folder(stage.collection.root), images))
+        write_embeddings(folder / "collection_embeddings.parquet", images["content"], layouts)
+        return {"dimensions": SHORT_LENGTH}
 
     return stage.keep(build)
 
 
-def vectors_in(collection_embeddings: Result) -> Vectors:
-    return vector_files.read_embeddings(collection_embeddings.file(_VECTORS))
-
-
-@step(DISCOVERY)
-def collection_graph(
-    stage: Stage, collection_transform: Result, collection_embeddings: Result
-) -> Result:
-    """Edges from each image to its nearest neighbours by layout."""
+@step(DISCOVERY, "2")
+def collection_graph(stage: Stage, collection_transform: Result) -> Result:
+    """Each image linked to its view, and each view to those that may be the same camera."""
 
     def build(folder: Path) -> Metrics:
-        width = int(collection_transform.metrics["layout_dimensions"])
-        graph = layout_graph(layouts(vectors_in(collection_embeddings), width), stage.device)
-        vector_files.write_graph(folder / _GRAPH, graph)
-        return {"edges": len(graph.weight)}
+        ledger = _views_in(collection_transform)
+        links = weigh_links(ledger)
+        links.write_parquet(folder / "links.parquet")
+        (graph := graph_table(ledger, links)).write_parquet(folder / "collection_graph.parquet")
+        return {"edges": graph.height}
 
     return stage.keep(build)
 
 
-def _filed(stage: Stage, empty: Ledger, labels: dict[str, Label] | None = None) -> Ledger:
-    """The first update of a ledger, from the stage's first four inputs."""
-    catalogue, model, embeddings, edges = stage.inputs[:4]
-    note, vectors = ModelNote(**read_record(model.file(_MODEL), 1)["model"]), vectors_in(embeddings)
-    graph = vector_files.read_graph(edges.file(_GRAPH), len(vectors))
-    ready = Embedded(note, model.file(_TRANSFORM).read_bytes(), vectors, graph)
-    given = empty.source, catalogue.table(), None
-    return update_ledger(empty, *given, time=None, device=stage.device, labels=labels, ready=ready)
-
-
-@step(DISCOVERY, "4")
-def cameras(
-    stage: Stage,
-    collection_catalogue: Result,
-    collection_transform: Result,
-    collection_embeddings: Result,
-    collection_graph: Result,
-) -> Result:
-    """Views found by Leiden, joined into cameras by their likeness and their local features."""
+@step(DISCOVERY, "5")
+def cameras(stage: Stage, collection_transform: Result, collection_graph: Result) -> Result:
+    """Views joined into cameras by their edges and their appearance."""
 
     def build(folder: Path) -> Metrics:
-        save_ledger(ledger := _filed(stage, Ledger(Folder(stage.collection.root))), folder / LEDGER)
+        from vericam_assets.reports import plots
+
+        viewed = replace(_views_in(collection_transform), links=collection_graph.table("links"))
+        empty, embedded = Ledger(viewed.source), int(collection_transform.metrics["keyframes"])
+        ledger = close_revision(empty, name_cameras(empty, viewed), embedded)
+        save_ledger(ledger, folder / LEDGER)
         (found := ledger.result().found.drop("row")).write_parquet(folder / "cameras.parquet")
         plots.camera_sizes(found, folder / "camera_sizes.png")
         return {"cameras": found["camera"].n_unique(), "views": found["view"].n_unique()}
 
-    return stage.keep(build, {"folder": stage.collection.dataset})
-
-
-@step(DISCOVERY, "4")
-def camera_gallery(stage: Stage, collection_embeddings: Result, cameras: Result) -> Result:
-    """cameras.csv, skipped.csv, and a page that shows each camera."""
-
-    def build(folder: Path) -> Metrics:
-        ledger = load_ledger(cameras.file(LEDGER))
-        return write_results(ledger, folder, vectors=vectors_in(collection_embeddings))
-
     return stage.keep(build)
+
+
+@step(DISCOVERY, "5")
+def camera_gallery(stage: Stage, cameras: Result) -> Result:
+    """cameras.csv, skipped.csv, and a page that shows each camera."""
+    return stage.keep(
+        lambda folder: write_results(load_ledger(cameras.file(LEDGER)), folder, first=True)
+    )
 
 
 class SplitOptions(BaseModel):
@@ -190,16 +161,8 @@ def _chosen_split(stage: Stage, options: SplitOptions) -> tuple[SplitOptions, di
     return options, options.read_labels(stage.collection.root)
 
 
-@step(DISCOVERY, "3")
-def fair_split(
-    stage: Stage,
-    options: SplitOptions,
-    collection_catalogue: Result,
-    collection_transform: Result,
-    collection_embeddings: Result,
-    collection_graph: Result,
-    cameras: Result,
-) -> Result:
+@step(DISCOVERY, "4")
+def fair_split(stage: Stage, options: SplitOptions, cameras: Result) -> Result:
     """A split that keeps cameras whole, with the leak that probably remains."""
     options, labels = _chosen_split(stage, options)
     settings = options.settings()
@@ -210,12 +173,13 @@ def fair_split(
     def build(folder: Path) -> Metrics:
         ledger = load_ledger(cameras.file(LEDGER)).with_labels(labels)
         if ledger.labels["camera"].count():
-            # Labels pin their images, and so are part of the update. No view is matched again.
-            ledger = _filed(stage, Ledger(ledger.source, links=ledger.links), labels)
-        vectors = vectors_in(collection_embeddings)
-        split = fair.fair_split(ledger.result(vectors), settings.plan, settings.seed, labels)
+            # Labels pin their images, and so are part of the update.
+            given = Ledger(ledger.source, links=ledger.links), ledger.source, ledger.files
+            named = stage.collection.named_model()
+            ledger = update_ledger(*given, named, time=None, device=stage.device, labels=labels)
+        split = fair.fair_split(ledger.result(), settings.plan, settings.seed, labels)
         placed = adopt_split(ledger, settings, split.table)
-        return write_results(placed, folder, vectors=vectors, gallery=False)
+        return write_results(placed, folder, first=True, gallery=False)
 
     noted = {"seed": settings.seed, "labels": options.labels and absolute(options.labels)}
     return stage.keep(
@@ -230,17 +194,15 @@ class AuditOptions(BaseModel):
     )
 
 
-@step(replace(DISCOVERY, name="audit"), "2")
-def leakage_audit(
-    stage: Stage, options: AuditOptions, collection_embeddings: Result, cameras: Result
-) -> Result:
+@step(replace(DISCOVERY, name="audit"), "3")
+def leakage_audit(stage: Stage, options: AuditOptions, cameras: Result) -> Result:
     """The share of an existing split's test images whose camera is also in train."""
     noted = (stage.earlier and stage.earlier.settings) or {}
     table = optional_path(noted.get("splits") if options.splits is None else options.splits)
     given = read_given_split(stage.collection.root, table)
 
     def build(folder: Path) -> Metrics:
-        found = load_ledger(cameras.file(LEDGER)).result(vectors_in(collection_embeddings))
+        found = load_ledger(cameras.file(LEDGER)).result()
         write_audit(found, audit := audit_split(found, given, from_folders=not table), folder)
         return leak_metrics(audit.leaks)
 
@@ -253,7 +215,7 @@ class ExtendOptions(SplitOptions):
     out: str | None = Field(None, description="Where the results will go, for the pages' advice.")
 
 
-@step(replace(DISCOVERY, name="extension"), "2", network=True)
+@step(replace(DISCOVERY, name="extension"), "3", network=True)
 def extended_results(stage: Stage, options: ExtendOptions, collection_catalogue: Result) -> Result:
     """Earlier results with the new images filed, under the same camera IDs and splits."""
     root, named = stage.collection.root, stage.collection.named_model()

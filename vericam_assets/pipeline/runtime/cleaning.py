@@ -54,6 +54,7 @@ def _caches() -> Iterator[Path]:
     cache = home() / "cache"
     yield from cache.glob("arrays/*/*/*.npy")
     yield from cache.glob("arrays/tally")
+    yield from cache.glob("small/*.sqlite")
     # Without its memo, a watch would read every image again.
     watched = {memo_file(watch.root, file_memos()) for watch in active_watches()}
     yield from set(file_memos().glob("*.parquet")) - watched

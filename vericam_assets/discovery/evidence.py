@@ -1,0 +1,141 @@
+"""Link the views that may be one camera's, and weigh all that speaks for and against each link."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from vericam_assets.clustering.graph import Labels, Vectors
+from vericam_assets.discovery.alignment import alignments
+from vericam_assets.discovery.appearances import Appearances, paired_products
+from vericam_assets.discovery.likeness import Gallery
+from vericam_assets.parameters import METHOD
+
+_JOIN = METHOD.joining
+# "Many" and "few" are weights that add up to 1, and follow the number of views.
+TERMS = (
+    "alignment",
+    "likeness x many",
+    "likeness x few",
+    "lead x many",
+    "lead x few",
+    "margin x many",
+    "closeness x few",
+    "log share of turns",
+    "log frames",
+    "few",
+    "constant",
+)
+
+
+@dataclass(frozen=True)
+class Views:
+    """A row for each view."""
+
+    # Of its exemplars' edge signatures.
+    sums: Vectors
+    frames: Labels
+    devices: Labels
+    appearances: Appearances
+
+
+def link_views(
+    views: Views, level: float, also: Labels, known: Callable[[Labels], Sequence[float | None]]
+) -> pl.DataFrame:
+    """Pairs of a `first` and a `second` view, with what was measured of each.
+
+    Those in `also` are linked in any case. `known` gives any alignments that were measured before.
+    """
+    count, gallery, looks = len(views.sums), Gallery(views.sums), views.appearances
+    candidates, cosines, _, scene = gallery.matches(np.arange(count), views.frames > 1)
+    by_edges = candidates[:, : _JOIN.by_edges]
+    likely = [np.c_[np.arange(count).repeat(by_edges.shape[1]), by_edges.ravel()], also]
+    likely.append(looks.scenes.nearest_pairs(_JOIN.aligned))
+    listed = np.sort(np.vstack([*likely, looks.with_devices.nearest_pairs(_JOIN.links)]))
+    keys, places = np.unique(listed @ [count, 1], return_index=True)
+    pairs, aligned = np.c_[keys // count, keys % count], places < sum(map(len, likely))
+
+    scenes, alignment = gallery.without_overlays(scene), np.full(len(pairs), np.nan, np.float32)
+    alignment[aligned] = np.array(known(pairs[aligned]), np.float32)
+    new = aligned & np.isnan(alignment)
+    alignment[new] = alignments(scenes, *pairs[new].T)
+    # How much nearer than `level` the plain embeddings are. Unlike a margin, it needs no crowd.
+    apart = (1 - looks.plain.cosines(pairs, level)) / max(1 - level, 1e-4)
+    # Edges that many views share are an overlay. Those that only two share are a busy street's.
+    third = np.sort(np.c_[np.zeros((count, 3), np.float32), cosines])[:, -3]
+    cosine = paired_products(gallery.signatures, pairs)
+    return pl.DataFrame(
+        {
+            "first": pairs[:, 0],
+            "second": pairs[:, 1],
+            "alignment": pl.Series(alignment, nan_to_null=True),
+            "likeness": paired_products(scenes, pairs),
+            "cosine": cosine,
+            "lead": cosine - third[pairs].max(axis=1).clip(METHOD.views.chance),
+            "margin": looks.scenes.margins(pairs),
+            "closeness": -np.log(apart.clip(np.exp(-2), np.exp(2))),
+            "kinship": looks.with_devices.margins(pairs),
+        }
+    )
+
+
+def share_of_turns(links: pl.DataFrame, views: int) -> float:
+    """The share of views that are plainly another view again, after a turn or in other light.
+
+    Where that is small, cameras keep still, and two views that only look alike are two cameras.
+    """
+    alignment, cosine = _JOIN.turned_above
+    plain = (pl.col("alignment") > alignment) | (pl.col("cosine") > cosine)
+    turned = np.unique(links.filter(plain, pl.col("margin") > 0)["first", "second"].to_numpy())
+    return (len(turned) + _JOIN.turn_prior[0]) / (views + _JOIN.turn_prior[1])
+
+
+def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) -> NDArray:
+    """A column for each of TERMS. `smaller` has the number of frames on each link's smaller side.
+
+    A few frames can be strays. Many frames whose edges agree with each other, and not with those of
+    the other side, are a camera.
+    """
+
+    def within(name: str, span: tuple[float, float]) -> NDArray:
+        return links[name].fill_null(0).to_numpy().clip(*span) - span[0]
+
+    # Many views show what is usual in a collection. Among few, any two are likelier one camera's.
+    many = np.full(len(links), views**2 / (views**2 + _JOIN.many_views**2))
+    few = 1 - many
+    likeness, lead = within("likeness", _JOIN.likeness), within("lead", _JOIN.lead)
+    return np.column_stack(
+        [
+            within("alignment", _JOIN.alignment),
+            likeness * many,
+            likeness * few,
+            lead * many,
+            lead * few,
+            links["margin"].to_numpy().clip(*_JOIN.margin) * many,
+            links["closeness"].to_numpy() * few,
+            np.full(len(links), np.log(turns)),
+            np.log(np.minimum(smaller, _JOIN.frames)),
+            few,
+            np.ones(len(links)),
+        ]
+    )
+
+
+def probabilities(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) -> NDArray:
+    return np.asarray(expit(evidence(links, smaller, turns, views) @ _JOIN.log_odds))
+
+
+def weighed(links: pl.DataFrame, frames: Labels) -> pl.DataFrame:
+    """With each link's `probability` of one camera. `frames` has each view's number of them.
+
+    A camera that turns to another street leaves too little evidence to be joined. Its `affinity`
+    is still high for views of the same kind of device and place, which a split keeps together.
+    """
+    smaller, views = frames[links["first", "second"].to_numpy()].min(axis=1), len(frames)
+    turns = share_of_turns(links, views)
+    probability = probabilities(links, smaller, turns, views)
+    kindred = turns * expit(links["kinship"].to_numpy())
+    return links.with_columns(probability=probability, affinity=np.maximum(probability, kindred))

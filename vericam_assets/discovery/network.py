@@ -1,0 +1,93 @@
+"""What a network sees in a few frames of each view. torch loads only if one of them is new."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from vericam_assets.clustering.graph import Vectors
+from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import digest
+from vericam_assets.core.home_cache import array_cache, small_cache
+from vericam_assets.core.parallel import in_order
+from vericam_assets.embedding.signature import SHORT_SIDE, SIGNATURE_LENGTH, measure_signature
+from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.devices import choose_device, chosen_precision
+from vericam_assets.nn.model_kinds import BUILT_IN
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.images import decode
+
+log = logging.getLogger(__name__)
+
+# Embeddings that are stored at once. A run that is stopped loses no more.
+_STORED = 64
+
+
+@dataclass(frozen=True)
+class ModelNote:
+    # BUILT_IN, a registry URI or a checkpoint's name.
+    name: str
+    digest: str
+    description: str
+    # The cosine at which two frames may as well be one camera's as two's.
+    level: float
+
+
+def note_of(named: Named | None) -> ModelNote:
+    if not named:
+        # Change the digest with anything that changes the built-in model's embeddings.
+        return ModelNote(BUILT_IN, "mean-patch-1", BUILT_IN, METHOD.appearance.level)
+    from vericam_assets.embedding.checkpoints import read_card
+
+    preset = read_card(named.checkpoint).preset
+    if isinstance(level := preset.thresholds.resolution, str):
+        raise VeriCamError(
+            f"{named.checkpoint} has no thresholds yet. "
+            "Give it to `vericam run --checkpoint` first."
+        )
+    description = f"{preset.network.backbone}, trained with labels"
+    return ModelNote(named.name, named.digest, description, level)
+
+
+def embed(named: Named | None, frames: Sequence[Frame], device: str) -> list[bytes]:
+    """Each frame's device signature and then its embedding, in half precision."""
+    model = named.digest if named else note_of(None).digest
+    cache = small_cache(f"embeddings-{digest(model, chosen_precision())}")
+    held = cache.get([frame.content for frame in frames])
+    if new := [frame for frame in frames if frame.content not in held]:
+        log.info("Showing %s keyframes to the network.", f"{len(new):,}")
+        made: dict[str, bytes] = {}
+        signatures = in_order(
+            lambda frame: measure_signature(decode(frame.read(), SHORT_SIDE)), new
+        )
+        for frame, *parts in zip(new, signatures, _embeddings(named, new, device), strict=True):
+            made[frame.content] = held[frame.content] = (
+                np.hstack(parts).astype(np.float16).tobytes()
+            )
+            if len(made) == _STORED or frame is new[-1]:
+                cache.put(made)
+                made = {}
+    return [held[frame.content] for frame in frames]
+
+
+def _embeddings(named: Named | None, frames: Sequence[Frame], device: str) -> "chain[Vectors]":
+    from vericam_assets.embedding.appearance import built_in_embedder
+    from vericam_assets.embedding.batch_embedder import BatchEmbedder
+    from vericam_assets.embedding.checkpoints import load_checkpoint
+
+    embedder = load_checkpoint(named.checkpoint)[0] if named else built_in_embedder()
+    # A trained model can use the features that its training left.
+    batch_embedder = BatchEmbedder(
+        embedder.to(choose_device(device)), array_cache() if named else None
+    )
+    return chain.from_iterable(batch_embedder.embeddings(frames, "Embedding"))
+
+
+def unpack_embeddings(stored: Sequence[bytes]) -> tuple[Vectors, Vectors]:
+    """The embeddings, and the device signatures."""
+    halves = np.frombuffer(b"".join(stored), np.float16)
+    rows = halves.reshape(len(stored), -1 if stored else 0).astype(np.float32)
+    return rows[:, SIGNATURE_LENGTH:], rows[:, :SIGNATURE_LENGTH]
