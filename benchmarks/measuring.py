@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -38,15 +39,29 @@ class Cost(NamedTuple):
     printed: str
 
 
-def python_process(*arguments: object, environment: Mapping[str, str] | None = None) -> Cost:
+def python_process(
+    *arguments: object, environment: Mapping[str, str] | None = None, folder: Path | None = None
+) -> Cost:
     """The time and peak resident memory of a new interpreter."""
-    command: Sequence[str] = [sys.executable, *map(str, arguments)]
+    words: Sequence[str] = [sys.executable, *map(str, arguments)]
     started, variables = time.perf_counter(), {**os.environ, **(environment or {})}
-    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        words, env=variables, cwd=folder, stdout=subprocess.PIPE, text=True
+    ) as process:
         assert process.stdout
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"Failed: {' '.join(command)}")
+        sys.exit(f"Failed: {' '.join(words)}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Cost(time.perf_counter() - started, usage.ru_maxrss * unit / 1e9, printed)
+
+
+def in_home(home: Path, *arguments: object, folder: Path | None = None) -> Cost:
+    state = {"VERICAM_HOME": str(home), "DAGSTER_HOME": "", "MLFLOW_TRACKING_URI": ""}
+    return python_process(*arguments, environment=state, folder=folder)
+
+
+def command(home: Path, *arguments: object, folder: Path | None = None) -> Cost:
+    """`vericam`, from the source in `folder` if that has any."""
+    return in_home(home, "-m", "vericam_assets.cli", *arguments, folder=folder)

@@ -15,7 +15,7 @@ import torch
 
 from benchmarks.measuring import row, table
 from vericam_assets.nn.model_kinds import VERIFIER
-from vericam_assets.tracking.registry import resolve
+from vericam_assets.tracking.models import resolve
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import list_versions
 from vericam_assets.vehicles import lineup, trials

@@ -145,18 +145,8 @@ class Joining:
     turn_prior: tuple[int, int] = (1, 10)
     # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
     log_odds: tuple[float, ...] = (
-        0.93,
-        18.1,
-        99.1,
-        52.0,
-        11.1,
-        1.17,
-        4.1,
-        1.42,
-        -2.44,
-        4.48,
-        -0.19,
-    )
+        0.93, 17.9, 99.8, 55.2, 11.1, 1.17, 4.1, 1.42, -2.44, 4.48, -0.18
+    )  # fmt: skip
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
     joined_above: float = 0.4

@@ -14,7 +14,7 @@ from PIL import Image
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import content_digest, read_bytes
-from vericam_assets.nn.checkpoints import read_metadata
+from vericam_assets.nn.checkpoint_files import read_metadata
 from vericam_assets.nn.devices import choose_device
 from vericam_assets.nn.model_kinds import READER, VERIFIER
 from vericam_assets.sources.frames import Frame

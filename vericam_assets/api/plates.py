@@ -32,7 +32,8 @@ def read(
     from vericam_assets.nn.devices import choose_device
     from vericam_assets.plates.checkpoints import load_reader
     from vericam_assets.plates.reading import UnreadableCropError, load_crop, read_plates
-    from vericam_assets.tracking.registry import obvious_champion, resolve
+    from vericam_assets.tracking.models import resolve
+    from vericam_assets.tracking.registry import obvious_champion
 
     def load(file: Path) -> Pixels | str:
         if (kind := kind_of(file)) and kind != PICTURE:

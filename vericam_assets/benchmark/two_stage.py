@@ -9,7 +9,7 @@ from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import catalogue_of
 from vericam_assets.ledger.update import find_cameras
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.sources.source import Source
 
 

@@ -1,5 +1,7 @@
 """The `vericam` command. Heavy libraries load only inside the commands that need them."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Any
@@ -14,6 +16,10 @@ from vericam_assets.core.errors import VeriCamError
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # The libraries make millions of lasting objects. Sweeping those, as they load and again at
+        # the exit, takes a quarter of a short command's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         log.setLevel(logging.INFO)
         log.handlers = [logging.StreamHandler()]
         log.propagate = False

@@ -10,11 +10,13 @@ import click
 from tabulate import tabulate
 
 from vericam_assets.core.home import home
+from vericam_assets.nn.choices import check_device
 from vericam_assets.watching.watches import MARGIN
 
 if TYPE_CHECKING:
     from vericam_assets.outputs.folder import Output
     from vericam_assets.pipeline.runtime.launch import Launcher
+    from vericam_assets.pipeline.runtime.study_launcher import StudyLauncher
 
 log = logging.getLogger("vericam_assets")
 
@@ -90,17 +92,33 @@ margin_option = click.option(
 
 
 @contextmanager
-def launcher(device: str = "auto") -> Iterator["Launcher"]:
+def _instance(device: str) -> Iterator[Any]:
     """Check what every command needs, and open the persistent Dagster instance."""
     log.info("State: %s", home())
-    from vericam_assets.definitions import defs
-    from vericam_assets.nn.devices import choose_device
     from vericam_assets.pipeline.runtime.instance import open_instance
-    from vericam_assets.pipeline.runtime.launch import Launcher
 
-    choose_device(device)
+    check_device(device)
     with open_instance() as instance:
-        yield Launcher(defs, instance, device)
+        yield instance
+
+
+@contextmanager
+def collection_launcher(device: str) -> Iterator["Launcher"]:
+    with _instance(device) as instance:
+        from vericam_assets.pipeline.collections import collection_definitions
+        from vericam_assets.pipeline.runtime.launch import Launcher
+        from vericam_assets.pipeline.scope import Scope
+
+        yield Launcher(collection_definitions(Scope()), instance, device)
+
+
+@contextmanager
+def launcher(device: str = "auto") -> Iterator["StudyLauncher"]:
+    with _instance(device) as instance:
+        from vericam_assets.definitions import defs
+        from vericam_assets.pipeline.runtime.study_launcher import StudyLauncher
+
+        yield StudyLauncher(defs, instance, device)
 
 
 def output(

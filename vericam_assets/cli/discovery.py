@@ -32,7 +32,7 @@ def discover(images: str, model: str | None, extend: Path | None, device: str, o
 
 
 def _materialise(job: str, images: str, model: str | None, device: str, *more: Any) -> "Result":
-    with common.launcher(device) as launcher:
+    with common.collection_launcher(device) as launcher:
         from vericam_assets.workflow.commands import run_command
 
         *_, result = run_command(launcher.collection, job, images, model, *more)

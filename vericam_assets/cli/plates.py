@@ -14,7 +14,7 @@ from vericam_assets.core.home import home
 from vericam_assets.outputs.names import PLATE_STUDY
 
 if TYPE_CHECKING:
-    from vericam_assets.pipeline.runtime.launch import Launcher
+    from vericam_assets.pipeline.runtime.study_launcher import StudyLauncher
     from vericam_assets.workflow.experiments import Experiment
     from vericam_assets.workflow.results import Result
 
@@ -85,7 +85,7 @@ def _study(
 
 
 def run_study(
-    launcher: "Launcher",
+    launcher: "StudyLauncher",
     experiment: "Experiment",
     alike: tuple[str, ...],
     scenarios: tuple[str, ...] = (),

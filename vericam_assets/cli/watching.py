@@ -85,12 +85,12 @@ def unwatch(images: str) -> None:
 
 @click.command()
 @click.argument("images", required=False)
-@click.option("--refit", is_flag=True, help="Fit the built-in model to the collection again.")
+@click.option("--refit", is_flag=True, help="Group all the images into views afresh.")
 @common.device_option
 def update(images: str | None, refit: bool, device: str) -> None:
     """Update one watch or all, now and without a daemon."""
     chosen, failures = watches.find_watches(images), []
-    with common.launcher(device) as launcher:
+    with common.collection_launcher(device) as launcher:
         for each in chosen:
             try:
                 click.echo(f"{each.images}: {launcher.update(each, refit)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy.special import stdtrit
 
 LEVEL = 0.95
 RESAMPLES = 2000
@@ -65,7 +65,7 @@ def estimate(scores: pl.DataFrame, minus: pl.DataFrame | None = None) -> Estimat
     # Kish's effective number of cameras, on the side that has fewer.
     effective = max(2, (counts.sum(0) ** 2 / (counts**2).sum(0)).min())
     error = np.concatenate(draws).std() * np.sqrt(effective / (effective - 1))
-    margin = float(stats.t.ppf((1 + LEVEL) / 2, effective - 1) * error)
+    margin = float(stdtrit(effective - 1, (1 + LEVEL) / 2) * error)
     return Estimate(value, value - margin, value + margin)
 
 

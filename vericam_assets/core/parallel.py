@@ -1,4 +1,4 @@
-"""Work on threads, a bounded way ahead of whoever takes the results."""
+"""Work on every core, with the results in order."""
 
 import os
 from collections import deque
@@ -50,3 +50,12 @@ def in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def on_processes(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on a process for each core. `work` must pickle."""
+    import joblib
+
+    with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=5):
+        pool = joblib.Parallel(cores(), return_as="generator", batch_size=1)
+    yield from pool(map(joblib.delayed(work), items))

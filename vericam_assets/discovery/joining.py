@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import DisjointSet
 
 from vericam_assets.clustering.graph import Labels
 from vericam_assets.clustering.groups import renumber
@@ -31,10 +30,13 @@ def join_views(
         probabilities(links[open_links], np.full(len(open_links), size), turns, count)
         for size in range(1, most + 1)
     ]
-    cameras, sizes, devices = DisjointSet(range(count)), frames.copy(), devices.copy()
+    cameras, sizes, devices = np.arange(count), frames.copy(), devices.copy()
+    members = [[view] for view in range(count)]
     for place, link in enumerate(open_links):
-        ends = [cameras[view] for view in pairs[link].tolist()]
-        likely = by_size[min(*sizes[ends], most) - 1][place] >= needed[link]
-        if likely and not two_devices(*devices[ends]) and cameras.merge(*ends):
-            sizes[ends], devices[ends] = sizes[ends].sum(), devices[ends].max()
-    return renumber([cameras[view] for view in range(count)])
+        small, large = ends = sorted(cameras[pairs[link]], key=sizes.item)
+        likely = by_size[min(sizes[small], most) - 1][place] >= needed[link]
+        if small != large and likely and not two_devices(*devices[ends]):
+            cameras[members[small]] = large
+            members[large] += members[small]
+            sizes[large], devices[large] = sizes[ends].sum(), devices[ends].max()
+    return renumber(cameras)

@@ -13,8 +13,8 @@ from vericam_assets.core.files import digest
 from vericam_assets.core.home_cache import array_cache, small_cache
 from vericam_assets.core.parallel import in_order
 from vericam_assets.embedding.signature import SHORT_SIDE, SIGNATURE_LENGTH, measure_signature
-from vericam_assets.nn.checkpoints import Named
-from vericam_assets.nn.devices import choose_device, chosen_precision
+from vericam_assets.nn.checkpoint_files import Named
+from vericam_assets.nn.choices import chosen_precision
 from vericam_assets.nn.model_kinds import BUILT_IN
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frames import Frame
@@ -77,6 +77,7 @@ def _embeddings(named: Named | None, frames: Sequence[Frame], device: str) -> "c
     from vericam_assets.embedding.appearance import built_in_embedder
     from vericam_assets.embedding.batch_embedder import BatchEmbedder
     from vericam_assets.embedding.checkpoints import load_checkpoint
+    from vericam_assets.nn.devices import choose_device
 
     embedder = load_checkpoint(named.checkpoint)[0] if named else built_in_embedder()
     # A trained model can use the features that its training left.

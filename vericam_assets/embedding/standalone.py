@@ -25,7 +25,7 @@ from vericam_assets.core.files import content_digest, new_folder, read_record, w
 from vericam_assets.embedding.checkpoints import preset_from_json
 from vericam_assets.embedding.settings import Network
 from vericam_assets.embedding.training import TrainingJob, train
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.nn.process_group import joining
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.images import MAX_PIXELS, decode, load_pixels, losslessly

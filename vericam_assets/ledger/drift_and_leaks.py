@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from vericam_assets.core.errors import command, some
 from vericam_assets.ledger.book import Ledger
@@ -71,7 +71,7 @@ def _drift(updates: pl.DataFrame, name: str) -> Check:
     )
     rate = usual_hits / max(usual_files, 1)
     # A rate of 0 would make a single file a surprise.
-    surprising = binom.sf(hits - 1, files, max(rate, 0.02)) < _BY_CHANCE
+    surprising = bdtrc(hits - 1, files, max(rate, 0.02)) < _BY_CHANCE
     jumped = bool(surprising and hits / files > rate + np.clip(rate, *_JUMP))
     message = f"Of the last {files:,} files, {hits / files:.0%} {counts}"
     return Check(

@@ -8,7 +8,7 @@ import polars as pl
 from vericam_assets.ledger import lasting_split
 from vericam_assets.ledger.book import VERICAM, Ledger, SplitSettings, now
 from vericam_assets.ledger.update import update_ledger
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.sources.labels import Label
 from vericam_assets.sources.source import Source
 

@@ -10,7 +10,7 @@ from vericam_assets.discovery import network
 from vericam_assets.discovery.keyframes import choose_keyframes
 from vericam_assets.ledger.book import Event, Ledger
 from vericam_assets.ledger.exemplars import edges_of
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.sources.frames import Frame
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from vericam_assets.ledger.exemplars import thin
 from vericam_assets.ledger.grouping import regroup
 from vericam_assets.ledger.identity import pinned_to
 from vericam_assets.ledger.model_changes import change_model, embed_keyframes, is_other_model
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frame_tables import FramesByContent
 from vericam_assets.sources.labels import Label

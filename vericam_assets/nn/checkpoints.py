@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -12,26 +11,13 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.core.files import check_format, file_digest, replacing
+from vericam_assets.core.files import replacing
+from vericam_assets.nn.checkpoint_files import FORMAT, read_metadata
 from vericam_assets.nn.model_kinds import EMBEDDER
 
-FORMAT = 1
-CHECKPOINT = "checkpoint.safetensors"
 Curves = dict[str, list[float]]
 N = TypeVar("N", bound=nn.Module)
 C = TypeVar("C")
-
-
-@dataclass(frozen=True)
-class Named:
-    """A trained model, under its registry URI or its file's name."""
-
-    name: str
-    checkpoint: Path
-
-    @cached_property
-    def digest(self) -> str:
-        return file_digest(self.checkpoint)
 
 
 def tensor_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
@@ -43,23 +29,6 @@ def tensor_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
 def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
     with replacing(path, durable=True) as draft:
         draft.write_bytes(tensor_bytes(tensors, record))
-
-
-def read_metadata(path: Path, kind: str | None = None) -> dict[str, Any]:
-    """With a `kind`, a checkpoint of any other is refused."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            record: dict[str, Any] = json.loads(file.metadata()["vericam"])
-    except OSError as error:
-        raise VeriCamError(f"Cannot read {path}: {error}.") from error
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise VeriCamError(
-            f"{path} is not a whole VeriCam checkpoint in safetensors format."
-        ) from error
-    check_format(path, record.pop("format", None), FORMAT)
-    if kind and (found := record.pop("kind", EMBEDDER)) != kind:
-        raise VeriCamError(f"{path} is a {found}, not a {kind}.")
-    return record
 
 
 @dataclass(frozen=True)

@@ -66,16 +66,10 @@ def frozen_precision(device: torch.device) -> torch.dtype:
         if chosen not in _PRECISIONS:
             raise VeriCamError(f"VERICAM_CPU_PRECISION must be bf16, int8 or fp32, not {chosen!r}.")
         return _PRECISIONS[chosen]
-    return _fastest_precision()
+    return fastest_precision()
 
 
-def chosen_precision() -> dict[str, str]:
-    """The setting that results depend on, where it differs from the processor's own."""
-    chosen = frozen_precision(torch.device("cpu"))
-    return {} if chosen == _fastest_precision() else {"cpu_precision": str(chosen)}
-
-
-def _fastest_precision() -> torch.dtype:
+def fastest_precision() -> torch.dtype:
     if torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.int8 if torch.cpu._is_vnni_supported() else torch.float32

@@ -20,7 +20,8 @@ from tqdm import tqdm
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.parallel import in_order
 from vericam_assets.nn import devices
-from vericam_assets.nn.checkpoints import Curves, read_metadata, save_tensors
+from vericam_assets.nn.checkpoint_files import read_metadata
+from vericam_assets.nn.checkpoints import Curves, save_tensors
 from vericam_assets.nn.process_group import ALONE, ProcessGroup
 
 log = logging.getLogger(__name__)

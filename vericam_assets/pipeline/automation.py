@@ -11,13 +11,12 @@ import dagster as dg
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.pipeline.retraining import is_due
 from vericam_assets.pipeline.runtime.instance import retraining_cron
-from vericam_assets.pipeline.runtime.orphans import RETRAINING_TAG, end_orphans
+from vericam_assets.pipeline.runtime.orphans import RETRAINING_TAG, WATCH_TAG, end_orphans
 from vericam_assets.pipeline.scope import Scope
 from vericam_assets.watching.attempts import RETRAINING, UPDATE, Attempts
 from vericam_assets.watching.status import Status, heartbeat, statuses
 from vericam_assets.watching.watches import Watch, watch_keys
 
-WATCH_TAG = "vericam/watch"
 _TICK_SECONDS = 10
 _LOGGING: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 # A failed update is tried again after this long, and twice as long each time up to the limit.

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 import dagster as dg
 
 from vericam_assets.core.files import absolute
-from vericam_assets.pipeline import automation, jobs
-from vericam_assets.pipeline.assets.roots import ROOTS, root_of
-from vericam_assets.pipeline.assets.split_checks import split_checks
-from vericam_assets.pipeline.assets.tracked import ResultStore, asset_of
-from vericam_assets.pipeline.assets.watching import watch_definitions
+from vericam_assets.pipeline import automation
+from vericam_assets.pipeline.collections import collection_definitions
 from vericam_assets.pipeline.retraining import retraining_job
-from vericam_assets.pipeline.scope import Compute, Home, MlflowStore, Scope
+from vericam_assets.pipeline.scope import Scope
+from vericam_assets.pipeline.studies import study_definitions
 
 
 def build_definitions(
@@ -27,29 +25,13 @@ def build_definitions(
     set the resources that otherwise follow VERICAM_HOME and MLFLOW_TRACKING_URI.
     """
     scope = Scope((key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix or ()))
-    steps = {step.name: step for _, chosen in jobs.ASSET_JOBS.values() for step in chosen}
-    results = dg.IOManagerDefinition(
-        lambda context: ResultStore(scope, context), required_resource_keys=scope.stores
-    )
-    resources = {
-        "home": Home(path=absolute(os.fspath(home)) if home else None),
-        "mlflow": MlflowStore(uri=mlflow_uri),
-        "compute": Compute(device="auto"),
-        "results": results,
-        "in_memory": dg.InMemoryIOManager(),
-    }
-    graph = dg.Definitions(
-        assets=[
-            *(root_of(scope, group) for group in ROOTS),
-            *(asset_of(scope, step) for step in steps.values()),
-        ],
-        asset_checks=split_checks(scope),
-        jobs=[*jobs.adding_jobs(scope), *jobs.asset_jobs(scope)],
-        resources={scope.resource(name): each for name, each in resources.items()},
+    folder = absolute(os.fspath(home)) if home else None
+    graph = dg.Definitions.merge(
+        collection_definitions(scope, folder, mlflow_uri), study_definitions(scope)
     )
     unattended = dg.Definitions(
         jobs=[retraining_job(scope, graph)],
         sensors=[automation.sensor_of(scope)],
         schedules=[automation.schedule_of(scope)],
     )
-    return dg.Definitions.merge(graph, watch_definitions(scope), unattended)
+    return dg.Definitions.merge(graph, unattended)

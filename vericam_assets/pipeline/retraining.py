@@ -10,10 +10,10 @@ from vericam_assets.benchmark.challenge import compare_models
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest, read_record, write_record
 from vericam_assets.embedding.presets import PRESETS
-from vericam_assets.pipeline.jobs import PREPARING, TRAINING
 from vericam_assets.pipeline.runtime.failures import QUIET, plain_errors
 from vericam_assets.pipeline.runtime.orphans import RETRAINING_TAG
 from vericam_assets.pipeline.scope import Scope
+from vericam_assets.pipeline.studies import PREPARING, TRAINING
 from vericam_assets.sources.catalogue import label_file
 from vericam_assets.sources.protocols import CROSS_DEVICE
 from vericam_assets.sources.scan import stamp_of

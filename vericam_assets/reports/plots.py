@@ -9,7 +9,6 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import roc_curve
 
 # Told apart by people with any common colour blindness.
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#555555"
@@ -71,6 +70,8 @@ def calibration(sweep: pl.DataFrame, chosen: Mapping[str, float], path: Path) ->
 
 
 def verification(scored: pl.DataFrame, threshold: float, path: Path) -> None:
+    from sklearn.metrics import roc_curve
+
     genuine, similarity = scored["genuine"].to_numpy(), scored["similarity"].to_numpy()
     bins = np.histogram_bin_edges(np.append(similarity, threshold).astype(float), 60).tolist()
     accepted = similarity > threshold

@@ -13,17 +13,18 @@ from tqdm import tqdm
 
 from vericam_assets.core import remote
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.core.files import content_digest, digest, read_cached, write_cached
+from vericam_assets.core.files import digest, read_cached, write_cached
 from vericam_assets.core.parallel import batches, in_order
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources import edges, looks
-from vericam_assets.sources.images import UnreadableImageError, decode_grey
-from vericam_assets.sources.serials import device_of
+from vericam_assets.sources.examining import examine_batch
+from vericam_assets.sources.images import UnreadableImageError
 from vericam_assets.sources.signatures import signature_cache
 from vericam_assets.sources.source import Source
 
 SAVE_EVERY_SECONDS = 60.0
 _BATCH = 64
+# Threads spend much of their time waiting for the interpreter, but processes are slow to start.
+_WORTH_PROCESSES = 2000
 # Signatures that are stored at once. Each time rewrites much of their index.
 _STORED = 16_384
 _MEMO_FORMAT = 4
@@ -106,9 +107,9 @@ def _stamped(source: Source, images: Sequence[str]) -> pl.DataFrame:
 
 
 def _examine_all(source: Source, images: Sequence[str]) -> Iterator[list[dict[str, Any]]]:
-    examine, tasks = partial(_examine_batch, source), batches(images, _BATCH)
+    examine, tasks = partial(examine_batch, source), batches(images, _BATCH)
     if not remote.ray_address() or len(images) < remote.FEWEST_IMAGES:
-        yield from in_order(examine, tasks)
+        yield from (in_order if len(images) < _WORTH_PROCESSES else on_processes)(examine, tasks)
         return
     for rows in remote.on_ray(lambda: examine, tasks):
         if isinstance(rows, VeriCamError):
@@ -118,31 +119,3 @@ def _examine_all(source: Source, images: Sequence[str]) -> Iterator[list[dict[st
             if "stamp" in examine([unread])[0]:
                 raise remote.NotSharedError(source.root / unread)
         yield rows
-
-
-def _examine_batch(source: Source, images: Sequence[str]) -> list[dict[str, Any]]:
-    """A file that could not be read gets no stamp, and so is tried again next time."""
-    rows = []
-    for image in images:
-        try:
-            rows.append({"image": image, "stamp": source.stamp(image), **_examine(source, image)})
-        except VeriCamError as error:
-            cause = getattr(error.__cause__, "strerror", None)
-            rows.append(
-                {"image": image, "problem": f"cannot be read ({cause})" if cause else str(error)}
-            )
-    return rows
-
-
-def _examine(source: Source, image: str) -> dict[str, Any]:
-    data = source.read(image)
-    try:
-        grey, exif = decode_grey(data, edges.SIZE)
-    except UnreadableImageError as error:
-        return {"problem": str(error)}
-    return {
-        "content": content_digest(data),
-        "device": device_of(exif),
-        "edges": edges.edge_signature(grey).tobytes(),
-        **looks.measure(grey),
-    }

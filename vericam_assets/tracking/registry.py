@@ -16,9 +16,9 @@ from mlflow.models.model import ModelInfo
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest, file_digest, read_cached, write_cached
 from vericam_assets.core.home import home
-from vericam_assets.nn.checkpoints import CHECKPOINT, Named, read_metadata
+from vericam_assets.nn.checkpoint_files import CHECKPOINT, Named, read_metadata
 from vericam_assets.nn.entrants import Entrant
-from vericam_assets.nn.model_kinds import EMBEDDER, READER, VERIFIER, is_model_uri
+from vericam_assets.nn.model_kinds import EMBEDDER, READER, VERIFIER
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import CHAMPION, Version, find_version, list_versions
 
@@ -103,15 +103,11 @@ def _package(
         )
 
 
-def resolve(model: str, kind: str) -> Named:
-    """What a path or a registry URI names at this moment. None of a model's code is fetched."""
-    if is_model_uri(model):
-        version = find_version(store := Store.current(), model)
-        if version.kind != kind:
-            raise VeriCamError(f"{version.uri} is a {version.kind}, not a {kind}.")
-        return Named(version.uri, _download(store, version, CHECKPOINT))
-    read_metadata(path := Path(model).expanduser(), kind)
-    return Named(path.name, path)
+def fetch(uri: str, kind: str) -> Named:
+    version = find_version(store := Store.current(), uri)
+    if version.kind != kind:
+        raise VeriCamError(f"{version.uri} is a {version.kind}, not a {kind}.")
+    return Named(version.uri, _download(store, version, CHECKPOINT))
 
 
 def obvious_champion(kind: str, *, whole: bool = False) -> str | None:

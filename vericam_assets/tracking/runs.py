@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from typing import TYPE_CHECKING, Any
 
 from vericam_assets.core.files import digest
+from vericam_assets.tracking.logged import Logged
 from vericam_assets.tracking.store import TRAINING_VIEW, Store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,12 @@ class StageRun:
 
 
 def log_stage(store: Store, stage: StageRun) -> RunLink:
-    with store.client() as client:
+    key, logged = digest(stage.experiment, stage.identity), Logged(store)
+    if known := logged.read().get(key):
+        return _link(store, *known)
+    from mlflow.entities import Param
+
+    with store.client() as client, logged.writing() as runs:
         experiment = _experiment_id(client, store, stage.experiment)
         same = f"tags.identity = '{stage.identity}' and attributes.status = 'FINISHED'"
         if earlier := client.search_runs([experiment], same, max_results=1):
@@ -48,6 +54,7 @@ def log_stage(store: Store, stage: StageRun) -> RunLink:
                 client.log_batch(run_id, list(_metrics(stage)), params)
                 for name, file in stage.files.items():
                     client.log_artifact(run_id, str(file), os.path.dirname(name) or None)
+        runs[key] = [experiment, run_id]
     return _link(store, experiment, run_id)
 
 
@@ -55,7 +62,9 @@ def log_progress(
     store: Store, name: str, params: Mapping[str, str], step: int, metrics: Mapping[str, float]
 ) -> RunLink:
     """Add a step to the curves of the run with these parameters, unless it has that step."""
-    with store.client() as client:
+    from mlflow.entities import Metric, Param
+
+    with store.client() as client, Logged(store).writing():
         experiment, identity = _experiment_id(client, store, name), digest(params)
         found = client.search_runs([experiment], f"tags.identity = '{identity}'", max_results=1)
         run = (
@@ -82,7 +91,7 @@ def _link(store: Store, experiment: str, run_id: str) -> RunLink:
 
 
 @contextmanager
-def _new_run(client: MlflowClient, experiment: str, stage: StageRun) -> Iterator[str]:
+def _new_run(client: "MlflowClient", experiment: str, stage: StageRun) -> Iterator[str]:
     tags = {**stage.tags, "identity": stage.identity, "mlflow.note.content": stage.description}
     run_id = client.create_run(experiment, tags=tags, run_name=stage.name).info.run_id
     status = "FAILED"
@@ -93,7 +102,7 @@ def _new_run(client: MlflowClient, experiment: str, stage: StageRun) -> Iterator
         client.set_terminated(run_id, status)
 
 
-def _experiment_id(client: MlflowClient, store: Store, name: str) -> str:
+def _experiment_id(client: "MlflowClient", store: Store, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         kind = {"mlflow.experimentKind": "custom_model_development"}
@@ -112,7 +121,9 @@ def _flatten(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{name}", value
 
 
-def _metrics(stage: StageRun) -> Iterator[Metric]:
+def _metrics(stage: StageRun) -> Iterator[Any]:
+    from mlflow.entities import Metric
+
     now = int(time.time() * 1000)
     for name, value in stage.metrics.items():
         yield Metric(name.replace("+", "_"), value, now, 0)

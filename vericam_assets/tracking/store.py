@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-import mlflow
 from filelock import FileLock
-from mlflow.exceptions import MlflowException
 from sqlalchemy import NullPool, create_engine, make_url
 from sqlalchemy.exc import DBAPIError
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import replacing
 from vericam_assets.core.home import LOOPBACK, environment, home, mlflow_port
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _URI_VARIABLE = "MLFLOW_TRACKING_URI"
 _CONNECT_SECONDS = 15
@@ -40,6 +42,12 @@ class Store:
         return self.uri.startswith(("http://", "https://"))
 
     @property
+    def file(self) -> Path | None:
+        """That of a SQLite store."""
+        name = make_url(self.uri).database if self.uri.startswith("sqlite") else None
+        return Path(name) if name else None
+
+    @property
     def public_uri(self) -> str:
         """The URI without any user name and password, for messages and links."""
         credentials, at, _ = urlsplit(self.uri).netloc.rpartition("@")
@@ -57,11 +65,15 @@ class Store:
         return None if self.is_server else (self.folder / "artifacts").as_uri()
 
     @contextmanager
-    def client(self, *, reading: bool = False) -> Iterator[mlflow.MlflowClient]:
+    def client(self, *, reading: bool = False) -> Iterator["MlflowClient"]:
         """One process at a time, because MLflow creates its tables and names without a lock.
 
         Those who are only `reading` from a server need not wait, and touch no global setting.
         """
+        # MLflow takes seconds to import.
+        import mlflow
+        from mlflow.exceptions import MlflowException
+
         try:
             if reading and self.is_server:
                 yield mlflow.MlflowClient(self.uri, self.uri)
@@ -83,11 +95,12 @@ class Store:
 
     def _create(self) -> None:
         """MLflow cannot finish a SQLite database that it was killed while creating."""
-        name = make_url(self.uri).database if self.uri.startswith("sqlite") else None
-        if name and not Path(name).exists():
+        import mlflow
+
+        if self.file and not self.file.exists():
             # A pool would hold the file open, and Windows does not rename an open file.
             with (
-                replacing(Path(name), durable=True) as draft,
+                replacing(self.file, durable=True) as draft,
                 environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"),
             ):
                 uri = f"sqlite:///{draft.as_posix()}"

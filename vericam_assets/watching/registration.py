@@ -14,7 +14,7 @@ from vericam_assets.ledger.folders import CURRENT, read_earlier
 from vericam_assets.ledger.lasting_split import inherit_settings
 from vericam_assets.ledger.ledger_file import read_summary, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
-from vericam_assets.tracking.registry import resolve
+from vericam_assets.tracking.models import resolve
 from vericam_assets.watching.current import prepare, published
 from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
 

@@ -24,7 +24,7 @@ from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.reports.lasting import write_results
 from vericam_assets.sources.source import Folder
-from vericam_assets.tracking.registry import resolve
+from vericam_assets.tracking.models import resolve
 from vericam_assets.tracking.runs import RunLink, log_progress
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.attempts import UPDATE, Attempts

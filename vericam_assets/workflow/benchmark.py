@@ -23,7 +23,7 @@ from vericam_assets.core.home_cache import array_cache
 from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.checkpoints import load_checkpoint, read_card, save_checkpoint
 from vericam_assets.embedding.training import adopt, train
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.nn.devices import choose_device
 from vericam_assets.reports import plots
 from vericam_assets.sources.catalogue import count_reasons, filter_catalogue

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.embedding.checkpoints import read_card
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.outputs.names import PLATES, REPORT
 from vericam_assets.reports.benchmark import Benchmark, ScenarioResults, render_benchmark
 from vericam_assets.reports.plates import SECTION

@@ -10,11 +10,11 @@ from pydantic.dataclasses import dataclass
 from vericam_assets.core.files import digest, existing_folder, slug
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import read_collection
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
 from vericam_assets.sources.source import Folder
 from vericam_assets.sources.tables import table_digest
-from vericam_assets.tracking.registry import resolve
+from vericam_assets.tracking.models import resolve
 from vericam_assets.workflow.partition_settings import Settings
 
 

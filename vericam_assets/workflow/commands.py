@@ -11,6 +11,7 @@ import polars as pl
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.ledger.book import Ledger, now
 from vericam_assets.ledger.folders import REVISIONS, earlier_split, read_earlier, results_folder
+from vericam_assets.nn.choices import check_device
 from vericam_assets.outputs import names
 from vericam_assets.outputs.folder import Output, claim
 from vericam_assets.outputs.record import facts_of
@@ -30,6 +31,7 @@ def run_here(
     device: str, job: str, collection: Collection, options: Mapping[str, Any]
 ) -> list[Result]:
     """A runner without Dagster. It shares its stored results with the assets."""
+    check_device(device)
     done: dict[str, Result] = {}
     for step in JOBS[job]:
         inputs = {name: done[name] for name in step.inputs}

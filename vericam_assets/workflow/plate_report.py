@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.plates.accuracy import alike_groups
 from vericam_assets.plates.checkpoints import read_reader_card
 from vericam_assets.plates.crops import PIXELS

@@ -15,7 +15,7 @@ from vericam_assets.core.files import digest, file_digest
 from vericam_assets.core.home import file_memos, home
 from vericam_assets.discovery.collection import catalogue_of
 from vericam_assets.ledger.update import find_cameras
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.nn.devices import choose_device
 from vericam_assets.plates import crops
 from vericam_assets.plates import splits as plate_splitting

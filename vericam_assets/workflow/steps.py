@@ -5,19 +5,22 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest
-from vericam_assets.nn.devices import chosen_precision
+from vericam_assets.nn.choices import chosen_precision
 from vericam_assets.parameters import METHOD
 from vericam_assets.workflow.collections import Collection
-from vericam_assets.workflow.experiments import Experiment
-from vericam_assets.workflow.pair_sets import PairSet
 from vericam_assets.workflow.partition_settings import split_key
 from vericam_assets.workflow.results import Build, Result, build_once, current_result, note_skip
+
+# These load torch, which the steps of a collection mostly do without.
+if TYPE_CHECKING:
+    from vericam_assets.workflow.experiments import Experiment
+    from vericam_assets.workflow.pair_sets import PairSet
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,9 @@ class Stage:
         return self.step.function(self, **given, **inputs)
 
     @cached_property
-    def experiment(self) -> Experiment:
+    def experiment(self) -> "Experiment":
+        from vericam_assets.workflow.experiments import Experiment
+
         return Experiment.load(self.key)
 
     @cached_property
@@ -99,7 +104,9 @@ class Stage:
         return Collection.load(self.key)
 
     @cached_property
-    def pair_set(self) -> PairSet:
+    def pair_set(self) -> "PairSet":
+        from vericam_assets.workflow.pair_sets import PairSet
+
         return PairSet.load(self.key)
 
     @cached_property

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.home import home
-from vericam_assets.nn.checkpoints import CHECKPOINT
+from vericam_assets.nn.checkpoint_files import CHECKPOINT
 from vericam_assets.nn.devices import choose_device
 from vericam_assets.reports.vehicles import VehicleStudy, write_vehicle_study
 from vericam_assets.synthetic import is_generated

@@ -10,12 +10,13 @@ import polars as pl
 from vericam_assets.core.files import file_digest, slug
 from vericam_assets.core.home import file_memos, home, lock_file
 from vericam_assets.core.locks import taking_turns
-from vericam_assets.nn.checkpoints import CHECKPOINT, Named
+from vericam_assets.nn.checkpoint_files import CHECKPOINT, Named
 from vericam_assets.nn.model_kinds import VERIFIER
 from vericam_assets.synthetic import is_generated
 from vericam_assets.synthetic.fronts import fronts_dataset
+from vericam_assets.tracking.models import resolve
 from vericam_assets.tracking.promotion import promote
-from vericam_assets.tracking.registry import obvious_champion, register, resolve
+from vericam_assets.tracking.registry import obvious_champion, register
 from vericam_assets.tracking.runs import StageRun, log_stage
 from vericam_assets.tracking.store import Store
 from vericam_assets.tracking.versions import own_name

@@ -14,7 +14,7 @@ from vericam_assets.ledger import thumbnails
 from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, now
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
-from vericam_assets.nn.checkpoints import Named
+from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.sources.source import Folder
 from vericam_assets_tests.support import encoded, picture
 

@@ -18,7 +18,7 @@ from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.pipeline.runtime.instance import open_instance
-from vericam_assets.tracking.registry import resolve
+from vericam_assets.tracking.models import resolve
 from vericam_assets.workflow.collections import Collection
 from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import draw_streets, scores_in, snapshot, spoil, vericam

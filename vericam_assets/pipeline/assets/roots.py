@@ -1,32 +1,30 @@
 """The roots of the graph: the user's files, which VeriCam only ever reads."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.pipeline.scope import Scope
-from vericam_assets.workflow.benchmark import BENCHMARK
-from vericam_assets.workflow.collections import Collection
-from vericam_assets.workflow.discovery import DISCOVERY
-from vericam_assets.workflow.experiments import Experiment
-from vericam_assets.workflow.pair_sets import PairSet
-from vericam_assets.workflow.plates import STUDY
 from vericam_assets.workflow.steps import Group
-from vericam_assets.workflow.vehicles import VEHICLES
-
-# The settings of each one's partitions, and what changes with their files.
-ROOTS: dict[Group, tuple[Any, Callable[[Any], str]]] = {
-    BENCHMARK: (Experiment, Experiment.source_version),
-    STUDY: (Experiment, Experiment.plates_version),
-    DISCOVERY: (Collection, Collection.source_version),
-    VEHICLES: (PairSet, PairSet.source_version),
-}
 
 
-def root_of(scope: Scope, group: Group) -> dg.SourceAsset:
-    kind, version = ROOTS[group]
+@dataclass(frozen=True)
+class Root:
+    group: Group
+    # The settings of its partitions, and what changes with their files.
+    kind: Any
+    version: Callable[[Any], str]
+
+    def observed(self, scope: Scope, settings: Any) -> dg.AssetObservation:
+        tags = {"dagster/data_version": self.version(settings)}
+        return dg.AssetObservation(scope.key(self.group.root), partition=settings.key, tags=tags)
+
+
+def root_of(scope: Scope, root: Root) -> dg.SourceAsset:
+    group = root.group
 
     @dg.observable_source_asset(
         key=scope.key(group.root),
@@ -42,7 +40,7 @@ def root_of(scope: Scope, group: Group) -> dg.SourceAsset:
         with scope.entered(context):
             for key in [context.partition_key] if context.has_partition_key else every:
                 try:
-                    versions[key] = version(kind.load(key))
+                    versions[key] = root.version(root.kind.load(key))
                 except VeriCamError as error:
                     # That is a change too, and must not keep the others from being observed.
                     context.log.warning(f"{key}: {error}")

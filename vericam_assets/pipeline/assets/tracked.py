@@ -9,7 +9,7 @@ import polars as pl
 
 from vericam_assets.core.files import digest
 from vericam_assets.core.home import LOOPBACK, dagster_port, report_port
-from vericam_assets.nn.checkpoints import CHECKPOINT, read_metadata
+from vericam_assets.nn.checkpoint_files import CHECKPOINT, read_metadata
 from vericam_assets.outputs.names import REPORT
 from vericam_assets.pipeline.scope import Scope, in_config_words
 from vericam_assets.reports.pictures import data_uri

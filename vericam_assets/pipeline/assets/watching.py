@@ -17,7 +17,6 @@ from vericam_assets.sources.source import Folder
 from vericam_assets.watching.registration import register
 from vericam_assets.watching.update import Outcome, update_watch
 from vericam_assets.watching.watches import Watch, unwatch
-from vericam_assets.workflow.experiments import Experiment
 
 LEDGER_ASSET, RESULTS_ASSET = "camera_ledger", "current_results"
 # For a file that changes while it is being read.
@@ -26,7 +25,7 @@ Reports = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
 
 class UpdateConfig(dg.Config):
-    refit: bool = Field(False, description="Fit the built-in model to the collection again.")
+    refit: bool = Field(False, description="Group all the images into views afresh.")
     wait: bool = Field(False, description="Give files that have just arrived time to settle.")
 
 
@@ -83,6 +82,8 @@ def watch_definitions(scope: Scope) -> dg.Definitions:
         """Check the folders and the model. The sensor takes it from there."""
         with scope.entered(context):
             if config.retrain:
+                from vericam_assets.workflow.experiments import Experiment
+
                 Experiment.load(config.retrain)
             changes = config.model_dump(exclude_none=True, exclude={"images", "extend"})
             watch = register(config.images, changes, config.extend)

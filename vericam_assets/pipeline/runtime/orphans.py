@@ -14,6 +14,7 @@ from vericam_assets.core.home import home, lock_file
 from vericam_assets.core.locks import is_held
 
 LOCATION = "vericam_assets.definitions"
+WATCH_TAG = "vericam/watch"
 # On the runs that a retraining makes: the ID of its own.
 RETRAINING_TAG = "vericam/retraining"
 # On a command's runs: a lock that it holds for as long as it lives.
