@@ -18,6 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.camera_sets import NAMES, Dataset, overlaid
 from benchmarks.measuring import row, table
+from vericam_assets.core.home import home
 from vericam_assets.discovery.evidence import TERMS, Views, evidence, share_of_turns, weighed
 from vericam_assets.discovery.joining import join_views
 from vericam_assets.discovery.tight_groups import two_devices
@@ -26,6 +27,7 @@ from vericam_assets.ledger.grouping import measure_links, views_of
 from vericam_assets.ledger.update import find_views, open_revision
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.source import Folder
+from vericam_assets.synthetic import generate_dataset, generated_once
 
 # How often each number of cameras is drawn.
 DRAWS = {120: 2, 60: 4, 30: 4, 12: 8, 5: 12, 2: 12, 1: 19}
@@ -33,8 +35,8 @@ OVERLAID = 12
 # The terms that each row of the last table goes without.
 ABLATIONS = {
     "Without the alignment": ("alignment",),
-    "Without the network": ("margin x many", "closeness x few"),
-    "Without the share of turns": ("log share of turns",),
+    "Without the network": ("margin x many", "layout x few"),
+    "Without the share of turns": ("log share of turns x many",),
 }
 
 
@@ -123,6 +125,11 @@ def fit(sets: Sequence[Sequence[Draw]], without: Sequence[str] = ()) -> NDArray:
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
 def main(folder: Path) -> None:
     sets = {name: with_overlaid(Dataset.read(folder / name)) for name in NAMES}
+    # Drawn streets are far more alike than real ones, as tunnels and car parks would be.
+    drawn = generated_once(
+        home(), 1, "look-alikes", lambda root: generate_dataset(root, [8] * 40, seed=5)
+    )
+    sets["generated"] = with_overlaid(Dataset.read(drawn))
     table("Term", "Fitted now", "In parameters.py")
     fitted = fit(list(sets.values()))
     for term, *weights in zip(TERMS, fitted, METHOD.joining.log_odds, strict=True):

@@ -113,6 +113,14 @@ class Search:
 
 
 @dataclass(frozen=True)
+class BuiltIn:
+    layout: int = 1024
+    # As a share of the highest frequency that the grid can hold.
+    lowest_frequency: float = 0.35
+    neutral_images: int = 32
+
+
+@dataclass(frozen=True)
 class Appearance:
     # Whitening is by the scatter within views, plus this share of that between them.
     between: float = 0.1
@@ -121,8 +129,6 @@ class Appearance:
     crowd: int = 10
     # The weight of the devices' signatures, where they stand beside the embeddings.
     devices: float = 0.7
-    # The built-in model's cosine at which two views may as well be one camera's as two's.
-    level: float = 0.95
 
 
 @dataclass(frozen=True)
@@ -136,22 +142,38 @@ class Joining:
     likeness: tuple[float, float] = (0.03, 0.25)
     lead: tuple[float, float] = (0, 0.3)
     margin: tuple[float, float] = (-1.5, 5)
+    layout: tuple[float, float] = (0.03, 0.3)
     frames: int = 12
+    # Where the median alignment is above the first, the excess times the second is taken off.
+    usual_alignment: tuple[float, float] = (4.0, 1.5)
     # With this many views, the terms for many and for few count equally.
     many_views: int = 30
+    # The same for layouts, from which an overlay takes this share of what it adds to the edges.
+    usual_layout: float = 0.02
+    overlay_layout: float = 0.6
     # A view has turned or changed if it has a partner with this alignment or this cosine.
     turned_above: tuple[float, float] = (6.5, 0.15)
     # Before any evidence: this many such views among that many.
     turn_prior: tuple[int, int] = (1, 10)
     # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
     log_odds: tuple[float, ...] = (
-        0.93, 17.9, 99.8, 55.2, 11.1, 1.17, 4.1, 1.42, -2.44, 4.48, -0.18
-    )  # fmt: skip
+        0.86,
+        21.8,
+        21.0,
+        50.6,
+        1.44,
+        52.9,
+        3.72,
+        -1.5,
+        -2.29,
+        -2.51,
+        1.33,
+    )
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
-    joined_above: float = 0.4
+    joined_above: float = 0.5
     still_one_above: float = 0.1
-    merged_above: float = 0.6
+    merged_above: float = 0.7
     doubtful_below: float = 0.4
 
 
@@ -209,6 +231,7 @@ class Method:
     alignment: Alignment = Alignment()
     discriminant: Discriminant = Discriminant()
     search: Search = Search()
+    built_in: BuiltIn = BuiltIn()
     appearance: Appearance = Appearance()
     joining: Joining = Joining()
     lasting: Lasting = Lasting()

@@ -153,10 +153,10 @@ def made_up_result(sizes, root=Path(), links=(), daylight=None):
     cameras = [f"cam-{view + 1:04}" for view in views]
     found = pl.DataFrame({"content": names, "view": views, "camera": cameras, "confidence": 0.9})
     schema = {"first": pl.Int64, "second": pl.Int64, "probability": pl.Float64}
-    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(inliers=0)
-    catalogue = catalogue.with_columns(problem=pl.lit(None, pl.String))
+    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(affinity="probability")
+    catalogue = catalogue.with_columns(problem=(none := pl.lit(None, pl.String)), device=none)
     return DiscoveryResult(
-        Folder(root), "made up", 0.25, 256, catalogue, vectors, found.with_row_index("row"), pairs
+        Folder(root), "made up", catalogue, vectors, found.with_row_index("row"), pairs
     )
 
 

@@ -56,8 +56,7 @@ def split(
         "balance": balance,
     }
     kinds = [export] if isinstance(export, str) else export
-    ledger = _run("split", images, model, options, out, device, extend, kinds)
-    return current_split(ledger, ledger.result())
+    return current_split(_run("split", images, model, options, out, device, extend, kinds))
 
 
 def audit(

@@ -61,14 +61,16 @@ class Space:
 
 
 class Appearances(NamedTuple):
-    # The embeddings as they are, and whitened for this collection.
-    plain: Space
+    layouts: Space
+    # The rest of the embeddings, whitened for this collection.
     scenes: Space
     # The latter beside the whitened signatures of lens, sensor and encoder, which outlast a turn.
     with_devices: Space
 
 
-def appearances_of(embeddings: Vectors, signatures: Vectors, views: Labels) -> Appearances:
+def appearances_of(
+    signatures: Vectors, layouts: Vectors, embeddings: Vectors, views: Labels
+) -> Appearances:
     """From a row for each keyframe."""
     seen, members = np.unique(views, return_inverse=True)
     if not len(seen):
@@ -79,7 +81,7 @@ def appearances_of(embeddings: Vectors, signatures: Vectors, views: Labels) -> A
         _whitened(rows, members) for rows in (embeddings, standard.clip(-limit, limit))
     )
     both = np.hstack([(1 - _LOOKS.devices) ** 0.5 * scenes, _LOOKS.devices**0.5 * devices])
-    plain = unit_rows(group_sums(embeddings, members)[0])
+    plain = unit_rows(group_sums(layouts, members)[0])
     return Appearances(*(Space(vectors, seen) for vectors in (plain, scenes, both)))
 
 

@@ -21,11 +21,11 @@ TERMS = (
     "likeness x many",
     "likeness x few",
     "lead x many",
-    "lead x few",
     "margin x many",
-    "closeness x few",
-    "log share of turns",
-    "log frames",
+    "layout x few",
+    "log share of turns x many",
+    "log frames x many",
+    "log frames x few",
     "few",
     "constant",
 )
@@ -43,7 +43,7 @@ class Views:
 
 
 def link_views(
-    views: Views, level: float, also: Labels, known: Callable[[Labels], Sequence[float | None]]
+    views: Views, also: Labels, known: Callable[[Labels], Sequence[float | None]]
 ) -> pl.DataFrame:
     """Pairs of a `first` and a `second` view, with what was measured of each.
 
@@ -62,12 +62,10 @@ def link_views(
     alignment[aligned] = np.array(known(pairs[aligned]), np.float32)
     new = aligned & np.isnan(alignment)
     alignment[new] = alignments(scenes, *pairs[new].T)
-    # How much nearer than `level` the plain embeddings are. Unlike a margin, it needs no crowd.
-    apart = (1 - looks.plain.cosines(pairs, level)) / max(1 - level, 1e-4)
     # Edges that many views share are an overlay. Those that only two share are a busy street's.
     third = np.sort(np.c_[np.zeros((count, 3), np.float32), cosines])[:, -3]
     cosine = paired_products(gallery.signatures, pairs)
-    return pl.DataFrame(
+    links = pl.DataFrame(
         {
             "first": pairs[:, 0],
             "second": pairs[:, 1],
@@ -76,9 +74,27 @@ def link_views(
             "cosine": cosine,
             "lead": cosine - third[pairs].max(axis=1).clip(METHOD.views.chance),
             "margin": looks.scenes.margins(pairs),
-            "closeness": -np.log(apart.clip(np.exp(-2), np.exp(2))),
+            "layout": looks.layouts.cosines(pairs, 0),
             "kinship": looks.with_devices.margins(pairs),
         }
+    )
+    return _beyond_usual(links)
+
+
+def _beyond_usual(links: pl.DataFrame) -> pl.DataFrame:
+    """With `aligned` and `laid_out`: less what look-alike cameras, or an overlay, would give."""
+
+    def excess(name: str, usual: float) -> float:
+        values = links[name].drop_nulls().to_numpy()
+        above = max(float(np.median(values)) - usual, 0) if len(values) else 0
+        # Two or three pairs may all be one camera's.
+        return above * len(values) / (len(values) + 3)
+
+    (usual, factor), overlay = _JOIN.usual_alignment, pl.col("cosine") - pl.col("likeness")
+    shared = (_JOIN.overlay_layout * overlay).clip(excess("layout", _JOIN.usual_layout))
+    return links.with_columns(
+        aligned=pl.col("alignment").fill_null(0) - factor * excess("alignment", usual),
+        laid_out=pl.col("layout") - shared,
     )
 
 
@@ -88,7 +104,7 @@ def share_of_turns(links: pl.DataFrame, views: int) -> float:
     Where that is small, cameras keep still, and two views that only look alike are two cameras.
     """
     alignment, cosine = _JOIN.turned_above
-    plain = (pl.col("alignment") > alignment) | (pl.col("cosine") > cosine)
+    plain = (pl.col("aligned") > alignment) | (pl.col("cosine") > cosine)
     turned = np.unique(links.filter(plain, pl.col("margin") > 0)["first", "second"].to_numpy())
     return (len(turned) + _JOIN.turn_prior[0]) / (views + _JOIN.turn_prior[1])
 
@@ -101,23 +117,23 @@ def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) ->
     """
 
     def within(name: str, span: tuple[float, float]) -> NDArray:
-        return links[name].fill_null(0).to_numpy().clip(*span) - span[0]
+        return links[name].to_numpy().clip(*span) - span[0]
 
     # Many views show what is usual in a collection. Among few, any two are likelier one camera's.
     many = np.full(len(links), views**2 / (views**2 + _JOIN.many_views**2))
     few = 1 - many
-    likeness, lead = within("likeness", _JOIN.likeness), within("lead", _JOIN.lead)
+    likeness, frames = within("likeness", _JOIN.likeness), np.log(np.minimum(smaller, _JOIN.frames))
     return np.column_stack(
         [
-            within("alignment", _JOIN.alignment),
+            within("aligned", _JOIN.alignment),
             likeness * many,
             likeness * few,
-            lead * many,
-            lead * few,
+            within("lead", _JOIN.lead) * many,
             links["margin"].to_numpy().clip(*_JOIN.margin) * many,
-            links["closeness"].to_numpy() * few,
-            np.full(len(links), np.log(turns)),
-            np.log(np.minimum(smaller, _JOIN.frames)),
+            within("laid_out", _JOIN.layout) * few,
+            np.log(turns) * many,
+            frames * many,
+            frames * few,
             few,
             np.ones(len(links)),
         ]
@@ -132,10 +148,11 @@ def weighed(links: pl.DataFrame, frames: Labels) -> pl.DataFrame:
     """With each link's `probability` of one camera. `frames` has each view's number of them.
 
     A camera that turns to another street leaves too little evidence to be joined. Its `affinity`
-    is still high for views of the same kind of device and place, which a split keeps together.
+    is still high for views of the same kind of device and place, if the collection has turns at
+    all, and a split keeps those together.
     """
     smaller, views = frames[links["first", "second"].to_numpy()].min(axis=1), len(frames)
     turns = share_of_turns(links, views)
     probability = probabilities(links, smaller, turns, views)
-    kindred = turns * expit(links["kinship"].to_numpy())
+    kindred = max(turns - np.divide(*_JOIN.turn_prior), 0) * expit(links["kinship"].to_numpy())
     return links.with_columns(probability=probability, affinity=np.maximum(probability, kindred))

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 
 import numpy as np
 
 from vericam_assets.clustering.graph import Vectors
-from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest
 from vericam_assets.core.home_cache import array_cache, small_cache
 from vericam_assets.core.parallel import in_order
@@ -32,24 +31,18 @@ class ModelNote:
     name: str
     digest: str
     description: str
-    # The cosine at which two frames may as well be one camera's as two's.
-    level: float
+    # How many of an embedding's first numbers are a plain layout.
+    layout: int = 0
 
 
 def note_of(named: Named | None) -> ModelNote:
     if not named:
-        # Change the digest with anything that changes the built-in model's embeddings.
-        return ModelNote(BUILT_IN, "mean-patch-1", BUILT_IN, METHOD.appearance.level)
+        # Raise the number with anything else that changes the built-in model's embeddings.
+        return ModelNote(BUILT_IN, digest(1, asdict(own := METHOD.built_in)), BUILT_IN, own.layout)
     from vericam_assets.embedding.checkpoints import read_card
 
-    preset = read_card(named.checkpoint).preset
-    if isinstance(level := preset.thresholds.resolution, str):
-        raise VeriCamError(
-            f"{named.checkpoint} has no thresholds yet. "
-            "Give it to `vericam run --checkpoint` first."
-        )
-    description = f"{preset.network.backbone}, trained with labels"
-    return ModelNote(named.name, named.digest, description, level)
+    backbone = read_card(named.checkpoint).preset.network.backbone
+    return ModelNote(named.name, named.digest, f"{backbone}, trained with labels")
 
 
 def embed(named: Named | None, frames: Sequence[Frame], device: str) -> list[bytes]:
@@ -74,21 +67,22 @@ def embed(named: Named | None, frames: Sequence[Frame], device: str) -> list[byt
 
 
 def _embeddings(named: Named | None, frames: Sequence[Frame], device: str) -> "chain[Vectors]":
-    from vericam_assets.embedding.appearance import built_in_embedder
     from vericam_assets.embedding.batch_embedder import BatchEmbedder
     from vericam_assets.embedding.checkpoints import load_checkpoint
+    from vericam_assets.embedding.plain_head import built_in_embedder
     from vericam_assets.nn.devices import choose_device
 
-    embedder = load_checkpoint(named.checkpoint)[0] if named else built_in_embedder()
-    # A trained model can use the features that its training left.
-    batch_embedder = BatchEmbedder(
-        embedder.to(choose_device(device)), array_cache() if named else None
+    place, cache = choose_device(device), array_cache()
+    embedder = (
+        load_checkpoint(named.checkpoint)[0].to(place) if named else built_in_embedder(place, cache)
     )
+    # A trained model can use the features that its training left.
+    batch_embedder = BatchEmbedder(embedder, cache if named else None)
     return chain.from_iterable(batch_embedder.embeddings(frames, "Embedding"))
 
 
-def unpack_embeddings(stored: Sequence[bytes]) -> tuple[Vectors, Vectors]:
-    """The embeddings, and the device signatures."""
+def unpack_embeddings(stored: Sequence[bytes], model: ModelNote) -> list[Vectors]:
+    """The device signatures, the layouts, and the rest of the embeddings."""
     halves = np.frombuffer(b"".join(stored), np.float16)
     rows = halves.reshape(len(stored), -1 if stored else 0).astype(np.float32)
-    return rows[:, SIGNATURE_LENGTH:], rows[:, :SIGNATURE_LENGTH]
+    return np.hsplit(rows, [SIGNATURE_LENGTH, SIGNATURE_LENGTH + model.layout])

@@ -24,10 +24,11 @@ _JOIN = METHOD.joining
 
 
 def views_of(ledger: Ledger) -> Views:
+    assert ledger.model
     table, views = ledger.exemplars, ledger.exemplars["view"].to_numpy()
     followers = ledger.images.join(table.select("view", anchor="content"), on="anchor")["view"]
     keyframes = table.drop_nulls("embedding")
-    embeddings = unpack_embeddings(keyframes["embedding"].to_list())
+    embeddings = unpack_embeddings(keyframes["embedding"].to_list(), ledger.model)
     return Views(
         sums_by(table, views),
         np.bincount(followers.to_numpy()),
@@ -38,7 +39,6 @@ def views_of(ledger: Ledger) -> Views:
 
 def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
     """Views that were one camera stay linked. No two are aligned again unless one has changed."""
-    assert ledger.model
     members = ledger.exemplars.group_by("view").agg("content").sort("view")["content"]
     names = pl.Series([digest(contents) for contents in members.to_list()])
 
@@ -55,7 +55,7 @@ def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
     )
     main = pl.col("view").get(pl.col("frames").arg_max()).over("camera")
     also = owned.drop_nulls().select("view", main=main).filter(pl.col("view") != pl.col("main"))
-    links = link_views(views, ledger.model.level, also.to_numpy().astype(np.int64), known)
+    links = link_views(views, also.to_numpy().astype(np.int64), known)
     return links.with_columns(compared=compared(links["first", "second"].to_numpy()))
 
 

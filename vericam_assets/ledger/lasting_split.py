@@ -110,9 +110,10 @@ def _pieces(ledger: Ledger) -> pl.DataFrame:
     return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
 
 
-def current_split(ledger: Ledger, discovery: DiscoveryResult) -> fair.FairSplit:
+def current_split(ledger: Ledger, discovery: DiscoveryResult | None = None) -> fair.FairSplit:
+    """`discovery` is the ledger's result, if that is at hand."""
     assert ledger.split
-    plan = ledger.split.plan
+    plan, discovery = ledger.split.plan, discovery or ledger.result()
     partition = pl.col("partition").cast(pl.String if plan.column == "split" else pl.Int64)
     placed = ledger.images.select("content", partition.alias(plan.column))
     images = fair.with_labels(discovery.images, ledger.given).join(placed, on="content")

@@ -26,7 +26,7 @@ def from_version_1(
     pictures = tables["exemplars"]["reference"].to_list()
     note = model and note_of(None)
     if model and model["name"] != BUILT_IN:
-        note = ModelNote(*(model[key] for key in ("name", "digest", "description", "resolution")))
+        note = ModelNote(model["name"], model["digest"], model["description"])
     edges = in_order(lambda picture: picture and signature_of(picture), pictures)
     return note or None, tables | {
         "files": tables["files"].with_columns(device=None),

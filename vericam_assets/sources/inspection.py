@@ -14,7 +14,7 @@ from tqdm import tqdm
 from vericam_assets.core import remote
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest, read_cached, write_cached
-from vericam_assets.core.parallel import batches, in_order
+from vericam_assets.core.parallel import batches, in_order, on_processes
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.examining import examine_batch
 from vericam_assets.sources.images import UnreadableImageError

@@ -10,8 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import vericam_assets
 from vericam_assets import VeriCamError, discover
-from vericam_assets.discovery import transform
-from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.discovery import network
+from vericam_assets.ledger import arrivals
 from vericam_assets.parameters import METHOD
 from vericam_assets_tests.support import cameras_in_space, draw_streets, picture, snapshot
 
@@ -32,14 +32,17 @@ def test_a_small_collection_gets_its_true_cameras(tmp_path, sizes):
     assert agreement(truth, found) == 1
 
 
-@pytest.mark.parametrize("sample", [4096, 90], ids=["whole", "sampled"])
-def test_a_large_collection_adapts_the_model(tmp_path, monkeypatch, sample):
-    monkeypatch.setitem(vars(METHOD.built_in), "sample", sample)
+def test_a_large_collection_by_day_and_night(tmp_path):
     truth = draw_streets(tmp_path, [4] * 28, times=("morning", "night", "evening", "night"))
-    discovery = discover(tmp_path)
-    assert "adapted" in discovery.model
-    assert discovery.vectors.shape == (112, 1024)
-    assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) > 0.9
+    assert agreement(truth, found_in(tmp_path)) > 0.9
+
+
+def test_portrait_video_between_bars(tmp_path):
+    def pillarboxed(frame):
+        return ImageOps.pad(ImageOps.fit(frame, (202, 360)), (640, 360))
+
+    truth = draw_streets(tmp_path, [4] * 5, times=["afternoon"], edit=pillarboxed)
+    assert agreement(truth, found_in(tmp_path)) == 1
 
 
 def with_logo_and_bars(frame):
@@ -69,14 +72,12 @@ def test_bars_and_a_logo_on_some_cameras_do_not_make_them_one(tmp_path):
         if camera % 3 == 0:
             with_logo_and_bars(Image.open(tmp_path / name)).save(tmp_path / name, quality=70)
     discovery = discover(tmp_path)
-    assert "adapted" in discovery.model
     assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) > 0.85
 
 
-def test_adapting_keeps_a_camera_with_most_frames_whole(tmp_path):
+def test_a_camera_with_most_frames_stays_whole(tmp_path):
     truth = draw_streets(tmp_path, [60] + [2] * 11 + [1] * 3)
     discovery = discover(tmp_path)
-    assert "adapted" in discovery.model
     assert agreement(truth, dict(discovery.cameras["image", "camera"].rows())) == 1
 
 
@@ -115,7 +116,7 @@ def test_bursts_change_nothing(tmp_path):
     assert agreement(truth, found_in(tmp_path)) == 1
 
 
-@pytest.mark.parametrize("cameras", [2, 12], ids=["plain", "adapted"])
+@pytest.mark.parametrize("cameras", [2, 12])
 def test_input_as_it_really_comes(tmp_path, cameras):
     root = tmp_path / "ünï cödé"
     name = next(iter(draw_streets(root, [4] * cameras)))
@@ -188,11 +189,7 @@ def test_cluster_names_bad_input(arguments, cause):
 
 def test_a_repeated_call_fits_and_embeds_nothing(streets, monkeypatch):
     first = vericam_assets.split(streets)
-    for owner, name in (
-        (transform, "fit_built_in"),
-        (transform, "embeddings"),
-        (BatchEmbedder, "features"),
-    ):
+    for owner, name in ((network, "embed"), (arrivals, "tight_groups")):
         monkeypatch.setattr(owner, name, lambda *_: pytest.fail("worked again"))
     assert vericam_assets.split(streets).table.equals(first.table)
     assert not vericam_assets.split(streets, seed=1).table.equals(first.table)

@@ -1,81 +1,44 @@
-import tracemalloc
-
 import numpy as np
 import polars as pl
-import pytest
 
-from vericam_assets import discover
-from vericam_assets.clustering.graph import affinity_graph
-from vericam_assets.core import scratch
-from vericam_assets.discovery import matching, vector_files
-from vericam_assets.discovery.collection import read_collection
-from vericam_assets.discovery.reframing import find_features, inliers_between
-from vericam_assets.discovery.views import layouts
+from vericam_assets import cluster, discover
+from vericam_assets.discovery.collection import distinct_images
 from vericam_assets.reports import gallery
-from vericam_assets.sources.frame_tables import frames_of
-from vericam_assets.sources.source import Folder
-from vericam_assets_tests.support import cameras_in_space, draw_streets, made_up_result
+from vericam_assets.sources import examining, signatures
+from vericam_assets.workflow.collections import Collection
+from vericam_assets.workflow.commands import run_here
+from vericam_assets_tests.support import draw_streets, made_up_result
 
 
-def test_embeddings_pass_through_parquet_without_being_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 10**6)
-    count, path = 100_003, tmp_path / "embeddings.parquet"
-    names = pl.Series(map(str, range(count)))
-    rows = (np.arange(s, min(s + 8, count), dtype=np.float32) for s in range(0, count, 8))
-    tracemalloc.start()
-    assert (
-        vector_files.write_embeddings(path, names, (np.repeat(r[:, None], 128, 1) for r in rows))
-        == 128
-    )
-    vectors = vector_files.read_embeddings(path)
-    unit = layouts(vectors, 64)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < vectors.nbytes / 4
-    assert np.array_equal(vectors[:, 5], np.arange(count))
-    np.testing.assert_allclose(unit[1:], 1 / 8, rtol=1e-5)
-    stored = pl.read_parquet(path)
-    assert stored["content"].equals(names)
-    assert np.array_equal(stored["embedding"].to_numpy(), vectors)
-
-
-@pytest.mark.parametrize("sizes", [[1], [9, 4]])
-def test_a_graph_comes_back_as_it_was(tmp_path, sizes):
-    graph = affinity_graph(cameras_in_space(sizes, noise=0.5)[0], 3)
-    vector_files.write_graph(tmp_path / "graph.parquet", graph)
-    np.testing.assert_equal(
-        vars(vector_files.read_graph(tmp_path / "graph.parquet", sum(sizes))), vars(graph)
-    )
-
-
-def test_results_are_the_same_with_everything_on_disk(tmp_path, monkeypatch, fresh_home):
-    draw_streets(root := tmp_path / "images", [5, 4, 3])
-    discover(root, out=tmp_path / "memory")
-    monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 1)
-    discover(root, out=tmp_path / "disk")
-    for name in ("cameras.csv", "ledger.zip"):
-        assert (tmp_path / "disk" / name).read_bytes() == (tmp_path / "memory" / name).read_bytes()
-    assert not list(fresh_home.glob("tmp*"))
-
-
-def test_each_views_features_are_found_once(tmp_path, monkeypatch):
-    zooms = iter([0, 0, 60, 60, 0, 0])
-    truth = draw_streets(
-        root := tmp_path / "images", [4, 2], edit=lambda f: f.crop((z := next(zooms), z, *f.size))
-    )
-    frames = {
-        frame.path.name: frame
-        for frame in frames_of(Folder(root), read_collection(Folder(root), tmp_path))
+def test_every_distinct_image_has_its_layout_and_its_place_in_the_graph(tmp_path):
+    truth = draw_streets(tmp_path, [30, 4, 3], times=["afternoon"])
+    (tmp_path / "copy.jpg").write_bytes((tmp_path / next(iter(truth))).read_bytes())
+    steps = {
+        r.name: r for r in run_here("cpu", "discover", Collection(str(tmp_path)).register(), {})
     }
-    keyframes = [[frames[name] for name in list(truth)[start : start + 2]] for start in (0, 2, 4)]
-    pairs, found = [(0, 1), (0, 2), (1, 2)], []
-    plain = [
-        inliers_between(*([find_features(f) for f in keyframes[view]] for view in pair))
-        for pair in pairs
-    ]
-    monkeypatch.setattr(matching, "find_features", lambda f: found.append(f) or find_features(f))
-    assert matching.count_inliers(pairs, keyframes) == plain
-    assert (len(found), plain[0] > 20) == (6, True)
+    found = discover(tmp_path)
+    images, stored = distinct_images(found.catalogue), steps["collection_embeddings"].table()
+    assert stored["content"].equals(images["content"])
+    assert np.array_equal(stored["embedding"].to_numpy(), found.layouts)
+    assert len(np.unique(found.layouts, axis=0)) == 37
+    cameras = np.array([truth.get(image, 0) for image in images["image"]])
+    assert len(set(zip(cluster(found.layouts, resolution=0.25), cameras, strict=True))) == 3
+    edges = steps["collection_graph"].table().filter(pl.col("weight") > 0.5)
+    assert edges.height == 37 - 3
+    assert np.array_equal(cameras[edges["source"]], cameras[edges["target"]])
+
+
+def test_a_file_is_decoded_once_unless_its_signature_is_lost(tmp_path, monkeypatch, fresh_home):
+    draw_streets(root := tmp_path / "images", [5, 4])
+    decoded, decode = [], examining.decode_grey
+    for module in (examining, signatures):
+        monkeypatch.setattr(module, "decode_grey", lambda *a: decoded.append(1) or decode(*a))
+    layouts = discover(root).layouts
+    assert len(decoded) == 9
+    signatures.signature_cache().file.write_bytes(b"not a database" * 100)
+    assert np.array_equal(discover(root).layouts, layouts)
+    assert np.array_equal(discover(root).layouts, layouts)
+    assert len(decoded) == 18
 
 
 def test_the_gallery_stops_at_the_largest_cameras_and_says_so(tmp_path, monkeypatch):

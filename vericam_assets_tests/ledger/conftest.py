@@ -1,6 +1,6 @@
-"""A made-up world, in which a test chooses each picture's vector."""
+"""A made-up world, in which a test chooses each picture's edge signature."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +9,17 @@ import pytest
 
 from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.core.files import content_digest
-from vericam_assets.discovery import transform, views
-from vericam_assets.ledger import thumbnails
+from vericam_assets.discovery import network
+from vericam_assets.embedding.signature import SIGNATURE_LENGTH
+from vericam_assets.ledger import arrivals
 from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, now
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.nn.checkpoint_files import Named
+from vericam_assets.parameters import METHOD
+from vericam_assets.sources.edges import LENGTH
 from vericam_assets.sources.source import Folder
 from vericam_assets_tests.support import encoded, picture
-
-DIMENSIONS = 256
-
-
-@dataclass(frozen=True)
-class FakeModel:
-    """Each model shuffles the dimensions in its own way, so mixing two would show."""
-
-    seed: int
-    resolution: float = 0.3
-    layout_dimensions: int = DIMENSIONS
-    description: str = "made up"
 
 
 class World:
@@ -36,20 +27,22 @@ class World:
         self.folder, self.root = folder, folder / "images"
         self.root.mkdir()
         self.rng = np.random.default_rng(0)
-        self.vectors, self.files, self.embedded = {}, {}, []
+        self.vectors, self.scenes, self.devices, self.files, self.embedded = {}, {}, {}, {}, []
         self.ledger, self.named = Ledger(Folder(self.root)), None
 
     def look(self, name):
-        return unit_rows(np.random.default_rng(list(name.encode())).normal(size=(1, DIMENSIONS)))[0]
+        return unit_rows(np.random.default_rng(list(name.encode())).normal(size=(1, LENGTH)))[0]
 
-    def add(self, look, count, noise=0.7, **blend):
-        """Frames that show `look`, with some of other looks blended in."""
+    def add(self, look, count, noise=0.7, scene=None, device=None, **blend):
+        """Frames with the edges of `look`, and some of other looks. The network sees `scene`."""
         centre = self.look(look) + sum(share * self.look(name) for name, share in blend.items())
         names = []
         for _ in range(count):
             data = encoded(picture(len(self.vectors), (24, 16)))
-            scatter = noise * unit_rows(self.rng.normal(size=(1, DIMENSIONS)))
+            scatter = noise * unit_rows(self.rng.normal(size=(1, LENGTH)))
             self.vectors[content_digest(data)] = unit_rows(unit_rows(centre[None]) + scatter)[0]
+            self.scenes[content_digest(data)] = self.look(scene or look)
+            self.devices[content_digest(data)] = device
             names.append(name := f"{look}-{len(self.vectors)}.png")
             (self.root / name).write_bytes(data)
             self.files[name] = content_digest(data)
@@ -64,13 +57,23 @@ class World:
         (file := self.folder / f"model-{seed}").write_text(str(seed))
         self.named = Named(file.name, file)
 
-    def embed(self, model, frames, *_):
+    def signatures(self, frames):
+        return np.stack([1000 * self.vectors[frame.content] for frame in frames]).astype(np.int8)
+
+    def embed(self, named, frames, _):
+        """Each model has its own length, so that mixing two would show."""
         self.embedded += [frame.path.name for frame in frames]
-        order = np.random.default_rng(model.seed).permutation(DIMENSIONS)
-        return np.stack([self.vectors[content_digest(frame.read())][order] for frame in frames])
+        length = (
+            SIGNATURE_LENGTH
+            + METHOD.built_in.layout
+            + 200
+            + (int(named.checkpoint.read_text()) + 1 if named else 0)
+        )
+        scenes = [self.scenes[content_digest(frame.read())] for frame in frames]
+        return [scene[:length].astype(np.float16).tobytes() for scene in scenes]
 
     def update(self, split=SplitSettings(), **options):  # noqa: B008
-        rows = [(name, content, 0.5, None) for name, content in sorted(self.files.items())]
+        rows = [(name, c, 0.5, self.devices[c], None) for name, c in sorted(self.files.items())]
         catalogue = pl.DataFrame(rows, SCHEMAS["files"], orient="row")
         self.embedded = []
         ledger = extend(
@@ -98,29 +101,16 @@ class World:
         return latest.filter(pl.col("event").is_in(kinds))["from_camera", "camera", "images"].rows()
 
 
-def count_nothing(pairs, keyframes):
-    """The frames must be there to be read, but made-up ones have no features."""
-    for view in {view for pair in pairs for view in pair}:
-        for frame in keyframes[view]:
-            frame.read()
-    return [0] * len(pairs)
-
-
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    made, reduce = World(tmp_path), thumbnails._reduce
+    made, built_in = World(tmp_path), network.note_of(None)
 
-    def reduce_alike(frame):
-        made.vectors[content_digest(data := reduce(frame))] = made.vectors[frame.content]
-        return data
+    def note_of(named):
+        return replace(built_in, name=named.name, digest=named.digest) if named else built_in
 
-    monkeypatch.setattr(thumbnails, "_reduce", reduce_alike)
-    monkeypatch.setattr(views, "count_inliers", count_nothing)
-    monkeypatch.setattr(transform, "embed", made.embed)
-    monkeypatch.setattr(transform, "fit_built_in", lambda frames, *_: FakeModel(len(frames)))
-    monkeypatch.setattr(transform, "trained_model", lambda file: FakeModel(int(file.read_text())))
-    monkeypatch.setattr(transform, "to_bytes", lambda model: str(model.seed).encode())
-    monkeypatch.setattr(transform, "from_bytes", lambda stored: FakeModel(int(stored)))
+    monkeypatch.setattr(arrivals, "signatures_of", made.signatures)
+    monkeypatch.setattr(network, "embed", made.embed)
+    monkeypatch.setattr(network, "note_of", note_of)
     return made
 
 

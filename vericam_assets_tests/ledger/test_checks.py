@@ -39,7 +39,7 @@ def test_the_counts_come_from_the_new_files(world, town):
     world.delete(town["b"][:2])
     ledger = world.update()
     counts = ledger.updates.select("files", "removed", "embedded", "new_camera").row(-1)
-    assert counts == (25, 2, 25, 21)
+    assert counts == (25, 2, 1, 21)
     assert [c.name for c in run_checks(ledger, None) if not c.passed] == [
         "steady_share_of_new_cameras"
     ]

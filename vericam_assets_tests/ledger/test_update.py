@@ -3,19 +3,19 @@ import polars as pl
 import pytest
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.discovery import transform
 from vericam_assets.ledger import corrections
 from vericam_assets.ledger.book import SplitSettings
+from vericam_assets.ledger.lasting_split import current_split
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.labels import Label
-from vericam_assets_tests.ledger.conftest import FakeModel
 
 
 def test_a_new_image_joins_its_camera_or_opens_one(world, town):
     before = {look: world.camera(names) for look, names in town.items()}
     known, unknown = world.add("a", 1), world.add("z", 2)
     world.update()
-    assert sorted(world.embedded) == sorted(known + unknown)
+    assert len(world.embedded) == 1
+    assert world.embedded[0] in unknown
     assert {look: world.camera(names) for look, names in town.items()} == before
     assert (world.camera(known), world.camera(unknown)) == (before["a"], "cam-0011")
     assert world.events("opened", "merged", "divided", "moved") == [(None, "cam-0011", 2)]
@@ -47,20 +47,67 @@ def test_later_evidence_merges_and_the_retired_id_is_not_used_again(world, town)
     assert world.camera(later) not in (kept, retired)
 
 
-def test_later_evidence_divides_and_followers_go_the_right_way(world, town, monkeypatch):
-    monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 14)
-    world.use_model(1)
-    # In fog, two streets look alike. A model that sees through it tells them apart.
-    first, second = world.add("x", 24, fog=1.2), world.add("y", 16, fog=1.2)
+def test_later_evidence_divides_and_followers_go_the_right_way(world, town):
+    # The network takes two streets for one, and a single frame could well be a stray.
+    first, second = world.add("x", 40, scene="fog"), world.add("y", 1, scene="fog")
     world.update()
     together = world.camera(first + second)
-    assert len(world.of(first + second, "anchor")) == 14
-    fog = world.look("fog")
-    world.vectors = {content: v - 0.9 * (v @ fog) * fog for content, v in world.vectors.items()}
+    world.scenes |= {world.files[name]: world.look("y") for name in second}
     world.use_model(2)
     world.update()
     assert world.camera(first) == together
-    assert world.events("divided") == [(together, world.camera(second), 16)]
+    assert world.events("divided") == [(together, world.camera(second), 1)]
+    assert len(world.of(first, "anchor")) == METHOD.lasting.exemplars
+
+
+def test_a_camera_is_not_divided_without_news_of_it(world, town, monkeypatch):
+    joined = world.add("x", 8, scene="fog") + world.add("y", 1, scene="fog")
+    world.update()
+    monkeypatch.setitem(vars(METHOD.joining), "still_one_above", 1.1)
+    world.add("a", 1)
+    world.update()
+    assert len(world.of(joined)) == 1
+    world.add("x", 1)
+    world.update()
+    assert len(world.of(joined)) == 2
+
+
+def test_a_refit_parts_what_the_order_of_arrival_had_joined(world, town, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(vars(METHOD.views), "joined_above", 0.07)
+        first, second = world.add("x", 30, fog=0.35), world.add("y", 20, fog=0.35)
+        world.update()
+    together = world.camera(first + second)
+    world.update(refit=True)
+    assert world.camera(first) == together
+    assert world.events("divided") == [(together, world.camera(second), 20)]
+
+
+def test_a_stray_that_looks_like_two_cameras_does_not_chain_them(world, town):
+    first, second, stray = (
+        world.add(*each, scene="fog") for each in (("x", 30), ("y", 30), ("z", 1))
+    )
+    world.scenes |= {world.files[n]: world.look("fog") + 0.22 * world.look("x") for n in first}
+    world.scenes |= {world.files[n]: world.look("fog") + 0.22 * world.look("y") for n in second}
+    world.update()
+    assert world.camera(first) != world.camera(second)
+    assert world.camera(stray) in world.of(first + second)
+
+
+def test_serial_numbers_part_cameras_and_hold_a_split_together(world, town):
+    twins = [world.add("box", 5, device=serial) for serial in "12"]
+    stripped = world.add("box", 2)
+    moved = [name for look in "pqrs" for name in world.add(look, 6, device="3")]
+    world.update()
+    assert world.camera(twins[0]) != world.camera(twins[1])
+    assert world.of(stripped) <= world.of(twins[0] + twins[1])
+    home = world.of(moved, "partition")
+    assert (len(world.of(moved)), len(home)) == (4, 1)
+    assert "serial number" in current_split(world.ledger).notes[0]
+    world.delete(moved)
+    later = [name for look in "tuvw" for name in world.add(look, 9, device="3")]
+    world.update()
+    assert world.of(later, "partition") == home
 
 
 @pytest.mark.parametrize("change", ["nothing", "refit", "model"])
@@ -78,24 +125,12 @@ def test_a_camera_and_its_split_outlive_all_its_frames(world, town, change):
     assert (world.camera(back), world.of(back, "partition")) == (camera, {"test"})
 
 
-def test_growth_refits_the_built_in_model_under_the_same_ids(world, town):
-    before, digest = dict(world.ledger.usable["image", "camera"].rows()), world.ledger.model.digest
-    world.add("a", 29)
-    assert world.update().model.digest == digest
-    world.add("b", 1)
-    assert world.update().model.digest != digest
-    assert len(world.events("refitted")) == 1
-    assert before.items() <= dict(world.ledger.usable["image", "camera"].rows()).items()
-
-
-def test_many_new_cameras_refit_it_in_the_update_that_finds_them(world, town):
-    for look in "vwxyz":
-        world.add(look, 2)
-    world.update()
-    assert (len(world.events("refitted")), len(world.events("opened"))) == (1, 5)
-    new = world.add("a", 1)
-    world.update()
-    assert world.embedded == new
+def test_frames_of_known_views_never_meet_the_network(world, town):
+    assert len(world.embedded) == len(town)
+    for look in town:
+        world.add(look, 40)
+    assert world.update().updates["embedded"][-1] == 0
+    assert world.embedded == []
 
 
 def test_a_file_overwritten_by_another_camera_is_recorded(world, town):
@@ -106,7 +141,7 @@ def test_a_file_overwritten_by_another_camera_is_recorded(world, town):
     assert world.events("replaced") == [(world.camera(town["a"][1:]), world.camera(town["b"]), 1)]
 
 
-def test_rounds_and_few_exemplars_group_as_all_at_once_does(world, monkeypatch):
+def test_blocks_and_few_exemplars_group_as_all_at_once_does(world, monkeypatch):
     for look, count in zip("abcd", (70, 40, 5, 1), strict=True):
         world.add(look, count)
     empty = world.ledger
@@ -114,7 +149,7 @@ def test_rounds_and_few_exemplars_group_as_all_at_once_does(world, monkeypatch):
     plain = world.update().usable.group_by("camera").agg(pl.col("image").sort())["image"]
     world.ledger = empty
     monkeypatch.setitem(vars(METHOD.lasting), "exemplars", 16)
-    monkeypatch.setitem(vars(METHOD.lasting), "round", (25, 25))
+    monkeypatch.setitem(vars(METHOD.views), "block", (7, 25))
     bounded = world.update().usable.group_by("camera").agg(pl.col("image").sort())["image"]
     assert sorted(bounded.to_list()) == sorted(plain.to_list())
     assert (len(plain), world.ledger.exemplars.height) == (4, 16 + 16 + 5 + 1)
@@ -185,15 +220,3 @@ def test_whatever_happens_ids_are_explained_and_splits_stay(world, monkeypatch, 
         assert retired == set(after.successors)
         assert all(now[c] == after.successors.get(camera, camera) for c, camera in said.items())
         assert after.result().images.height == len(world.files)
-
-
-def test_two_cameras_that_a_small_fit_has_not_seen_need_more_likeness(world, monkeypatch):
-    adapted = FakeModel(0, resolution=0.1, description=transform.ADAPTED)
-    monkeypatch.setattr(transform, "fit_built_in", lambda *_: adapted)
-    monkeypatch.setattr(transform, "from_bytes", lambda _: adapted)
-    known = world.add("a", 30)
-    world.update()
-    later = [world.add(look, 4, noise=0.3, new=0.6) for look in "xy"]
-    known += world.add("a", 2)
-    world.update()
-    assert len({world.camera(names) for names in (known, *later)}) == 3

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.sources import inspection
+from vericam_assets.sources import examining
 from vericam_assets.sources.catalogue import build_catalogue, filter_catalogue
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.source import Folder
-from vericam_assets_tests.support import picture, put_image
+from vericam_assets_tests.support import put_image
 
 
 @pytest.fixture
@@ -142,10 +142,8 @@ def test_only_changed_files_are_read_again(root, monkeypatch):
     for seed, name in enumerate(["a/1.png", "b/1.png"]):
         put_image(root / name, seed)
     before = catalogue(root)
-    decoded = []
-    monkeypatch.setattr(
-        inspection, "decode", lambda data, at_least: decoded.append(data) or picture()
-    )
+    decoded, decode = [], examining.decode_grey
+    monkeypatch.setattr(examining, "decode_grey", lambda *a: decoded.append(a) or decode(*a))
     assert catalogue(root).equals(before)
     shutil.copy2(root / "b/1.png", root / "a/1.png")
     assert catalogue(root)["content"].n_unique() == 1

@@ -14,6 +14,10 @@ from vericam_assets.synthetic.scenes import Street
 SIZE = (640, 360)
 
 
+def measured(picture):
+    return measure(np.asarray(picture.convert("L")))
+
+
 def card(background):
     image = background.convert("RGB").resize(SIZE, Image.Resampling.NEAREST)
     ImageDraw.Draw(image).text((4, 2), "CAM 12 NORTH  2026-01-01 10:00", "white")
@@ -38,16 +42,17 @@ def street(time):
     ids=["black", "blue", "gradient", "bars", "sensor noise"],
 )
 def test_a_card_is_blank(background):
-    assert measure(card(background))["texture"] < METHOD.blank.detail_below
+    assert measured(card(background))["texture"] < METHOD.blank.detail_below
 
 
 def test_a_rainy_night_is_a_scene_even_between_wide_bars():
     night = street("night")
-    assert measure(night)["texture"] > METHOD.blank.detail_below
+    assert measured(night)["texture"] > METHOD.blank.detail_below
     assert (
-        measure(ImageOps.pad(night.resize((200, 360)), SIZE))["texture"] > METHOD.blank.detail_below
+        measured(ImageOps.pad(night.resize((200, 360)), SIZE))["texture"]
+        > METHOD.blank.detail_below
     )
-    assert measure(night)["daylight"] < 0.3 < measure(street("afternoon"))["daylight"]
+    assert measured(night)["daylight"] < 0.3 < measured(street("afternoon"))["daylight"]
 
 
 def test_real_cards_go_and_real_nights_stay(real_data, tmp_path):
