@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install split demo test test-full lint accuracy discovery watching ablation fitting plates vehicles speed
+.PHONY: install split demo test test-full lint accuracy discovery watching fitting plates vehicles speed
 
 install: $(INSTALLED)
 
@@ -40,11 +40,8 @@ discovery: install
 watching: install
 	$(BIN)/python -m benchmarks.watching "$(VERICAM_REAL_DATA)/nyc-2020"
 
-ablation: install
-	$(BIN)/python -m benchmarks.ablation "$(VERICAM_REAL_DATA)/nyc-2020"
-
 fitting: install
-	$(BIN)/python -m benchmarks.fitting "$(VERICAM_REAL_DATA)/nyc-2020"
+	$(BIN)/python -m benchmarks.fitting "$(VERICAM_REAL_DATA)"
 
 plates: install
 	$(BIN)/python -m benchmarks.plates "$(VERICAM_REAL_DATA)/plates" --out out/plates

@@ -4,7 +4,7 @@ DATA holds the sets. No test camera is drawn.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -19,7 +19,14 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.camera_sets import NAMES, Dataset, overlaid
 from benchmarks.measuring import row, table
 from vericam_assets.core.home import home
-from vericam_assets.discovery.evidence import TERMS, Views, evidence, share_of_turns, weighed
+from vericam_assets.discovery.evidence import (
+    TERMS,
+    Views,
+    evidence,
+    fewness,
+    share_of_turns,
+    weighed,
+)
 from vericam_assets.discovery.joining import join_views
 from vericam_assets.discovery.tight_groups import two_devices
 from vericam_assets.ledger.book import Ledger
@@ -32,10 +39,12 @@ from vericam_assets.synthetic import generate_dataset, generated_once
 # How often each number of cameras is drawn.
 DRAWS = {120: 2, 60: 4, 30: 4, 12: 8, 5: 12, 2: 12, 1: 19}
 OVERLAID = 12
+# How much more a wrong join counts among few views, and how much more the look-alikes do.
+WRONG_JOIN, LOOK_ALIKES = 3, 3
 # The terms that each row of the last table goes without.
 ABLATIONS = {
     "Without the alignment": ("alignment",),
-    "Without the network": ("margin x many", "layout x few"),
+    "Without the network": ("margin x many", "layout x few", "layout beyond the usual x few"),
     "Without the share of turns": ("log share of turns x many",),
 }
 
@@ -65,6 +74,7 @@ class Draw:
         terms = evidence(self.links, sizes.min(axis=1), share_of_turns(self.links, count), count)
         right = (owners[pairs[:, 0]] == owners[pairs[:, 1]]).to_numpy()
         weights = (sizes.prod(axis=1) / count) ** 0.25
+        weights *= np.where(right, 1, 1 + (WRONG_JOIN - 1) * fewness(count))
         return terms[kept], right[kept], weights[kept]
 
     def ari(self, log_odds: Sequence[float] | None) -> float:
@@ -106,14 +116,15 @@ def draws_of(data: Dataset, cameras: Sequence[str]) -> Iterator[Draw]:
             yield Draw.of(data, np.array(images)[kept].tolist())
 
 
-def fit(sets: Sequence[Sequence[Draw]], without: Sequence[str] = ()) -> NDArray:
+def fit(sets: Mapping[str, Sequence[Draw]], without: Sequence[str] = ()) -> NDArray:
     """A set counts by the root of its size."""
     parts = []
-    for draws in sets:
+    for name, draws in sets.items():
         terms, right, weights = map(
             np.concatenate, zip(*(d.examples() for d in draws), strict=True)
         )
-        parts.append((terms, right, weights / weights.sum() ** 0.5))
+        weights *= (LOOK_ALIKES if name == "generated" else 1) / weights.sum() ** 0.5
+        parts.append((terms, right, weights))
     terms, right, weights = map(np.concatenate, zip(*parts, strict=True))
     scale = np.sqrt(np.mean(terms**2, axis=0))
     terms = terms / scale * [term not in without for term in TERMS]
@@ -131,12 +142,12 @@ def main(folder: Path) -> None:
     )
     sets["generated"] = with_overlaid(Dataset.read(drawn))
     table("Term", "Fitted now", "In parameters.py")
-    fitted = fit(list(sets.values()))
+    fitted = fit(sets)
     for term, *weights in zip(TERMS, fitted, METHOD.joining.log_odds, strict=True):
         row(term, *(f"{weight:.2f}" for weight in weights))
 
     def left_out(name: str, without: Sequence[str] = ()) -> float:
-        others = [draws for other, draws in sets.items() if other != name]
+        others = {other: draws for other, draws in sets.items() if other != name}
         return sets[name][0].ari(fit(others, without).tolist())
 
     table("ARI", *sets)

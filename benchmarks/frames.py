@@ -14,7 +14,7 @@ from vericam_assets.synthetic.traffic import draw_vehicle
 
 FULL_HD, SMALL = (1920, 1080), (352, 240)
 # Whole photographs are slow to draw, so a camera's frames vary a few of them.
-_PHOTOGRAPHS = 6
+_PHOTOGRAPHS, _PICTURES = 3, 10
 
 
 def draw_frames(
@@ -45,3 +45,16 @@ def _varied(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
     foot = picture.width * rng.uniform(0.2, 0.8), picture.height * rng.uniform(0.5, 0.9)
     draw_vehicle(ImageDraw.Draw(picture), foot, picture.width * rng.uniform(0.08, 0.2), rng)
     return picture
+
+
+def draw_files(folder: Path, cameras: int, files: int, size: tuple[int, int]) -> None:
+    """So many distinct files for each camera. Drawing is slow, so each picture comes many times.
+
+    The bytes after its end differ, and VeriCam does all its work on every one.
+    """
+    for frame in draw_frames(folder, [_PICTURES] * cameras, size):
+        data = frame.read()
+        for number in range(1, files // _PICTURES):
+            frame.path.with_stem(f"{frame.path.stem}-{number}").write_bytes(
+                b"%b%d" % (data, number)
+            )

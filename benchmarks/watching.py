@@ -14,15 +14,13 @@ import click
 import numpy as np
 import polars as pl
 
-from benchmarks.discovery import Dataset
+from benchmarks.camera_sets import Dataset
 from benchmarks.measuring import row, table
 from vericam_assets import discover, split
 from vericam_assets.clustering.naive import naive
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.ledger.folders import read_earlier
 from vericam_assets.ledger.lasting_split import leaks
-from vericam_assets.sources.catalogue import read_labels
-from vericam_assets.sources.protocols import read_protocol
 
 BATCHES = 10
 Cameras = dict[str, str]
@@ -82,9 +80,8 @@ def naive_cameras(
 @click.command(help=__doc__)
 @click.argument("root", metavar="NYC_2020", type=click.Path(exists=True, path_type=Path))
 def main(root: Path) -> None:
-    data = Dataset(root, read_labels(root))
-    members = read_protocol(root / "protocol.json").members
-    test = [camera for (camera, _), part in members.items() if part == "test"]
+    data = Dataset.read(root)
+    test = data.test_cameras
     times = json.loads((root / "annotations_v2.json").read_text(encoding="utf-8"))
     order = sorted(data.labels, key=lambda image: (times[Path(image).name]["captured_at"], image))
     batches = [batch.tolist() for batch in np.array_split(order, BATCHES)]
@@ -93,7 +90,7 @@ def main(root: Path) -> None:
         table("nyc-2020", "ARI", "ARI on the test cameras", "Groups")
         whole = discover(data.copy(data.cameras, scratch))
         score("One run over everything", data, dict(whole.cameras["image", "camera"].rows()), test)
-        rows = dict(whole.images["image", "row"].rows())
+        rows = dict(whole.images.select("image", row=pl.col("content").rank("dense") - 1).rows())
         vectors = whole.layouts[[rows[image] for image in order]]
         score("The paper's naive algorithm", data, naive_cameras(data, order, vectors, test), test)
 

@@ -157,18 +157,8 @@ class Joining:
     turn_prior: tuple[int, int] = (1, 10)
     # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
     log_odds: tuple[float, ...] = (
-        0.86,
-        21.8,
-        21.0,
-        50.6,
-        1.44,
-        52.9,
-        3.72,
-        -1.5,
-        -2.29,
-        -2.51,
-        1.33,
-    )
+        0.84, 19.7, 13.9, 25.4, 1.29, 26.3, 21.5, 2.55, -1.84, -1.95, -6.2, 0.94
+    )  # fmt: skip
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
     joined_above: float = 0.5

@@ -6,13 +6,13 @@ import sys
 
 import click
 
-PARTS = ("embedding", "clustering", "million", "stages", "discover", "startup")
+PARTS = ("embedding", "clustering", "million", "release", "discover", "interfaces", "startup")
 
 
 @click.command(help="Measure speed and memory, and print the tables of docs/results.md.")
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(parts: tuple[str, ...]) -> None:
-    print(f"{os.cpu_count()} cores. All data is generated: scores show only that the code works.")
+    print(f"{os.cpu_count()} cores. Scores on generated data show only that the code works.")
     for part in parts or PARTS:
         sys.stdout.flush()
         if status := subprocess.call([sys.executable, "-m", f"{__package__}.{part}"]):

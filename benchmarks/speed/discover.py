@@ -1,61 +1,58 @@
-"""`vericam discover` on 3,000 and 30,000 images, each from an empty home, and then once more."""
+"""`vericam discover` from an empty home, on large generated folders, beside reading their files.
 
+Name `1080p` or `million` to run only that.
+"""
+
+import os
+import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
+import polars as pl
+from PIL import Image
 
-from benchmarks.frames import SMALL, draw_frames
-from benchmarks.measuring import Cost, python_process, row, table
-from benchmarks.vectors import camera_sizes
+from benchmarks.frames import FULL_HD, draw_files
+from benchmarks.measuring import Cost, command, row, seconds, table
+from vericam_assets.clustering.scores import cluster_scores
+from vericam_assets.core.parallel import in_order
+from vericam_assets.sources.edges import SIZE
 
-COUNTS = (3_000, 30_000)
+# Cameras, the files of each, and their size.
+FOLDERS = {
+    "1080p": [(200, 150, FULL_HD)],
+    "million": [(100, 1000, (176, 120)), (1000, 1000, (176, 120))],
+}
+
+
+def decode_all(images: Path) -> None:
+    """The least that any method must do: read each file, at reduced size, on every core."""
+
+    def decode(folder: Path) -> None:
+        for file in folder.iterdir():
+            with Image.open(file) as picture:
+                picture.draft("RGB", SIZE)
+                picture.load()
+
+    list(in_order(decode, images.iterdir()))
 
 
 def discover(folder: Path) -> Cost:
-    arguments = "discover", folder / "images", "--out", folder / "out", "--device", "cpu"
-    state = {"VERICAM_HOME": str(folder / "home"), "DAGSTER_HOME": "", "MLFLOW_TRACKING_URI": ""}
-    return python_process("-m", "vericam_assets.cli", *arguments, environment=state)
+    return command(folder / "home", "discover", folder / "images", "--out", folder / "out")
 
 
-def step_seconds(folder: Path) -> dict[str, float]:
-    """Of the first command, which was two Dagster runs."""
-    import dagster as dg
-
-    with dg.DagsterInstance.local_temp(str(folder / "home" / "dagster")) as instance:
-        runs = instance.get_runs(ascending=True, limit=2)
-        steps = [step for run in runs for step in instance.get_run_step_stats(run.run_id)]
-    return {step.step_key: (step.end_time or 0) - (step.start_time or 0) for step in steps}
-
-
-def ari(folder: Path) -> float:
-    import polars as pl
-
-    from vericam_assets.clustering.scores import cluster_scores
-
-    found = pl.read_parquet(folder / "out" / "cameras.parquet")
-    return cluster_scores(found["image"].str.extract("^([^/]*)"), found["camera"])["ari"]
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folders, costs, cameras = [Path(scratch, str(count)) for count in COUNTS], [], []
-        for folder, count in zip(folders, COUNTS, strict=True):
-            sizes = camera_sizes(count, np.random.default_rng(0)).tolist()
-            draw_frames(folder / "images", sizes, SMALL)
-            cameras.append(len(sizes))
-            costs.append(discover(folder))
-        (few, many), again = costs, discover(folders[-1])
-        table("`discover`", *(f"{count:,} images" for count in COUNTS), "Ratio")
-        row("Seconds", few.seconds, many.seconds, many.seconds / few.seconds)
-        row("Peak GB", few.gigabytes, many.gigabytes, many.gigabytes / few.gigabytes)
-        row("Seconds, again", "", again.seconds, f"{again.seconds / many.seconds:.1%} of the first")
-        row("Cameras drawn", *cameras, "")
-        row("ARI", *map(ari, folders), "")
-        before, after = map(step_seconds, folders)
-        for step in after:
-            row(f"Seconds in `{step}`", before[step], after[step], after[step] / before[step])
+def main(names: list[str]) -> None:
+    table("Files", "Seconds", "Times decoding", "Peak GB", "Seconds again", "ARI")
+    for cameras, files, size in (each for name in names for each in FOLDERS[name]):
+        with tempfile.TemporaryDirectory() as scratch:
+            draw_files(images := Path(scratch, "images"), cameras, files, size)
+            os.sync()
+            floor, first = seconds(lambda: decode_all(images)), discover(Path(scratch))
+            found = pl.read_parquet(Path(scratch, "out", "cameras.parquet"))
+            ari = cluster_scores(found["image"].str.extract("^([^/]*)"), found["camera"])["ari"]
+            title = "{:,} of {}x{}, from {:,} cameras".format(cameras * files, *size, cameras)
+            again = discover(Path(scratch)).seconds
+            row(title, first.seconds, first.seconds / floor, first.gigabytes, again, ari)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or list(FOLDERS))

@@ -23,6 +23,7 @@ TERMS = (
     "lead x many",
     "margin x many",
     "layout x few",
+    "layout beyond the usual x few",
     "log share of turns x many",
     "log frames x many",
     "log frames x few",
@@ -91,7 +92,7 @@ def _beyond_usual(links: pl.DataFrame) -> pl.DataFrame:
         return above * len(values) / (len(values) + 3)
 
     (usual, factor), overlay = _JOIN.usual_alignment, pl.col("cosine") - pl.col("likeness")
-    shared = (_JOIN.overlay_layout * overlay).clip(excess("layout", _JOIN.usual_layout))
+    shared = _JOIN.overlay_layout * overlay.clip(0) + excess("layout", _JOIN.usual_layout)
     return links.with_columns(
         aligned=pl.col("alignment").fill_null(0) - factor * excess("alignment", usual),
         laid_out=pl.col("layout") - shared,
@@ -109,6 +110,11 @@ def share_of_turns(links: pl.DataFrame, views: int) -> float:
     return (len(turned) + _JOIN.turn_prior[0]) / (views + _JOIN.turn_prior[1])
 
 
+def fewness(views: int) -> float:
+    """Margins and shares need many views. Among few, only what is absolute counts."""
+    return 1 / (1 + (views / _JOIN.many_views) ** 2)
+
+
 def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) -> NDArray:
     """A column for each of TERMS. `smaller` has the number of frames on each link's smaller side.
 
@@ -119,9 +125,8 @@ def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) ->
     def within(name: str, span: tuple[float, float]) -> NDArray:
         return links[name].to_numpy().clip(*span) - span[0]
 
-    # Many views show what is usual in a collection. Among few, any two are likelier one camera's.
-    many = np.full(len(links), views**2 / (views**2 + _JOIN.many_views**2))
-    few = 1 - many
+    few = np.full(len(links), fewness(views))
+    many = 1 - few
     likeness, frames = within("likeness", _JOIN.likeness), np.log(np.minimum(smaller, _JOIN.frames))
     return np.column_stack(
         [
@@ -130,6 +135,7 @@ def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) ->
             likeness * few,
             within("lead", _JOIN.lead) * many,
             links["margin"].to_numpy().clip(*_JOIN.margin) * many,
+            within("layout", _JOIN.layout) * few,
             within("laid_out", _JOIN.layout) * few,
             np.log(turns) * many,
             frames * many,

@@ -28,12 +28,14 @@ def views_of(ledger: Ledger) -> Views:
     table, views = ledger.exemplars, ledger.exemplars["view"].to_numpy()
     followers = ledger.images.join(table.select("view", anchor="content"), on="anchor")["view"]
     keyframes = table.drop_nulls("embedding")
-    embeddings = unpack_embeddings(keyframes["embedding"].to_list(), ledger.model)
+    signatures, layouts, embeddings = unpack_embeddings(
+        keyframes["embedding"].to_list(), ledger.model
+    )
     return Views(
         sums_by(table, views),
         np.bincount(followers.to_numpy()),
         device_numbers(view_devices(table)),
-        appearances_of(*embeddings, keyframes["view"].to_numpy()),
+        appearances_of(signatures, layouts, embeddings, keyframes["view"].to_numpy()),
     )
 
 

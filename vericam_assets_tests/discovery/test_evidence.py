@@ -14,6 +14,8 @@ from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, edge_signature
 from vericam_assets_tests.support import cameras_in_space
 
+UNTOLD = ("likeness", "cosine", "lead", "layout", "laid_out", "kinship")
+
 
 def scene(seed):
     coarse = np.random.default_rng(seed).integers(0, 256, (60, 90), dtype=np.uint8)
@@ -52,9 +54,7 @@ def joined(frames, turned):
     links = pl.DataFrame(
         [(0, 1, 4.0, 4.5), *sure], ["first", "second", "aligned", "margin"], orient="row"
     )
-    links = links.with_columns(
-        **dict.fromkeys(("likeness", "cosine", "lead", "laid_out", "kinship"), 0.0)
-    )
+    links = links.with_columns(**dict.fromkeys(UNTOLD, 0.0))
     sizes = np.r_[frames, np.full(198, 10)]
     cameras = join_views(
         weighed(links, sizes), sizes, np.full(200, UNKNOWN), METHOD.joining.joined_above
@@ -63,7 +63,19 @@ def joined(frames, turned):
 
 
 def test_look_alikes_are_joined_only_where_cameras_turn_or_one_is_a_stray():
-    assert [joined([10, 4], 0), joined([10, 4], 60), joined([10, 1], 10)] == [False, True, True]
+    assert [joined([10, 4], 10), joined([10, 4], 60), joined([10, 1], 25)] == [False, True, True]
+
+
+def test_a_stray_that_aligns_with_two_cameras_does_not_chain_them():
+    links = pl.DataFrame(
+        {"first": [0, 1], "second": [2, 2], "aligned": [11.0, 10.0], "margin": 2.0}
+    )
+    links = links.with_columns(**dict.fromkeys(UNTOLD, 0.0))
+    sizes = np.r_[30, 30, 1, np.full(40, 10)]
+    links = weighed(links, sizes)
+    cameras = join_views(links, sizes, np.full(43, UNKNOWN), METHOD.joining.joined_above)
+    assert links["probability"].min() > METHOD.joining.joined_above
+    assert cameras[0] == cameras[2] != cameras[1]
 
 
 def test_keyframes_differ_and_copies_need_only_one():

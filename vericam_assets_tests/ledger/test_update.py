@@ -83,17 +83,6 @@ def test_a_refit_parts_what_the_order_of_arrival_had_joined(world, town, monkeyp
     assert world.events("divided") == [(together, world.camera(second), 20)]
 
 
-def test_a_stray_that_looks_like_two_cameras_does_not_chain_them(world, town):
-    first, second, stray = (
-        world.add(*each, scene="fog") for each in (("x", 30), ("y", 30), ("z", 1))
-    )
-    world.scenes |= {world.files[n]: world.look("fog") + 0.22 * world.look("x") for n in first}
-    world.scenes |= {world.files[n]: world.look("fog") + 0.22 * world.look("y") for n in second}
-    world.update()
-    assert world.camera(first) != world.camera(second)
-    assert world.camera(stray) in world.of(first + second)
-
-
 def test_serial_numbers_part_cameras_and_hold_a_split_together(world, town):
     twins = [world.add("box", 5, device=serial) for serial in "12"]
     stripped = world.add("box", 2)

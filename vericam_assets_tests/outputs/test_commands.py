@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import vericam_assets
 from vericam_assets.cli import main
 from vericam_assets.definitions import defs
-from vericam_assets.discovery import transform
+from vericam_assets.discovery import network
 from vericam_assets.ledger.ledger_file import read_summary
 from vericam_assets.outputs.record import RECORD
 from vericam_assets.pipeline.runtime.failures import QUIET
@@ -116,7 +116,7 @@ def test_any_sequence_of_commands_spares_the_users_files_and_leaves_one_result(r
 
 
 def test_the_users_files_are_named_before_any_work(root, out, monkeypatch, fresh_home):
-    monkeypatch.setattr(transform, "fit_built_in", lambda *_: pytest.fail("the work began"))
+    monkeypatch.setattr(network, "embed", lambda *_: pytest.fail("the work began"))
     users = put(out, "report.html", "events.csv", "yolo/train.txt", "gallery/page-holiday.html")
     printed = vericam("split", root, "--folds", 3, "--export", "yolo", "--out", out, fails=True)
     assert f"{out / 'events.csv'}, {out / 'report.html'}, which VeriCam did not write" in printed

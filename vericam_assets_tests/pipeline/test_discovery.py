@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import dagster as dg
 import numpy as np
@@ -12,13 +14,11 @@ from PIL import Image
 
 import vericam_assets
 from vericam_assets.cli import main
-from vericam_assets.discovery import transform
-from vericam_assets.embedding.checkpoints import Card, save_checkpoint
-from vericam_assets.embedding.networks import create_embedder
-from vericam_assets.embedding.presets import load_preset
+from vericam_assets.discovery import network
 from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.pipeline.runtime.instance import open_instance
 from vericam_assets.tracking.models import resolve
+from vericam_assets.tracking.store import Store
 from vericam_assets.workflow.collections import Collection
 from vericam_assets.workflow.results import current_result
 from vericam_assets_tests.support import draw_streets, scores_in, snapshot, spoil, vericam
@@ -49,7 +49,7 @@ def test_discover_writes_what_the_function_does_and_shows_in_dagster(images, tmp
     assert "<img onerror" not in page
     with open_instance() as instance:
         assert instance.get_runs(dg.RunsFilter(job_name="discover"))[0].is_success
-    monkeypatch.setattr(transform, "embed", lambda *_: pytest.fail("embedded again"))
+    monkeypatch.setattr(network, "embed", lambda *_: pytest.fail("embedded again"))
     vericam("discover", images, "--out", tmp_path / "again")
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "command")
 
@@ -129,7 +129,7 @@ def test_a_trained_model_is_used_only_when_named(finished, images, tmp_path):
         "discover", images, "--model", "models:/vericam-streets-grid@champion", "--out", tmp_path
     )
     by_file = vericam_assets.discover(images, model=checkpoint)
-    assert by_file.vectors.shape[1] == 64
+    assert by_file.model.endswith("trained with labels")
     assert pl.read_parquet(tmp_path / "cameras.parquet").equals(by_file.cameras)
     assert vericam_assets.discover(images).model.startswith("built-in")
 
@@ -142,7 +142,6 @@ def test_a_trained_model_is_used_only_when_named(finished, images, tmp_path):
             "Cannot get models:/nothing@champion",
         ),
         (["discover", "--model", "absent.safetensors"], "absent.safetensors"),
-        (["discover", "--model", "raw.safetensors"], "has no thresholds yet"),
         (["split", "--ratios", "60/60/60"], "Cannot read the ratios '60/60/60'"),
         (["split", "--folds", "11"], "Too few cameras to split"),
         (["split", "--folds", "2", "--export", "protocol"], "A protocol needs"),
@@ -150,12 +149,8 @@ def test_a_trained_model_is_used_only_when_named(finished, images, tmp_path):
         (["audit", "--fail-above", "5"], "--fail-above"),
     ],
 )
-def test_a_mistake_is_named(images, presets, tmp_path, monkeypatch, arguments, message):
+def test_a_mistake_is_named(images, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    preset = load_preset(str(presets["grid"]))
-    save_checkpoint(
-        tmp_path / "raw.safetensors", create_embedder(preset), Card(preset, "cross-device", "")
-    )
     assert message in vericam(*arguments, images, fails=True)
     assert not (tmp_path / "out").exists()
 
@@ -230,8 +225,8 @@ def test_another_precision_makes_another_result(feed, monkeypatch):
     for precision in ("fp32", "int8", "fp32"):
         monkeypatch.setenv("VERICAM_CPU_PRECISION", precision)
         vericam("discover", feed.images, "--out", feed.out)
-        result = current_result("collection_embeddings", Collection(str(feed.images)).key)
-        vectors.append(result.file("collection_embeddings.parquet").read_bytes())
+        result = current_result("collection_transform", Collection(str(feed.images)).key)
+        vectors.append(result.file("views.zip").read_bytes())
     assert vectors[0] == vectors[2] != vectors[1]
 
 
@@ -240,3 +235,20 @@ def test_a_damaged_copy_of_a_registered_model_is_fetched_again(finished):
     whole = (checkpoint := resolve(uri, EMBEDDER).checkpoint).read_bytes()
     checkpoint.write_bytes(whole[:-1000] + bytes(1000))
     assert resolve(uri, EMBEDDER).checkpoint.read_bytes() == whole
+
+
+def test_a_repeat_loads_no_network_and_no_mlflow_until_its_runs_are_deleted(feed, fresh_home):
+    feed.deliver(range(2), 2)
+    arguments = ["discover", str(feed.images), "--out", str(feed.out)]
+    vericam(*arguments)
+    script = (
+        "import sys; from vericam_assets.cli import main\n"
+        f"main({arguments}, standalone_mode=False)\n"
+        "print({'torch._C', 'mlflow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+    run = current_result("cameras", key := Collection(str(feed.images)).key).mlflow_run
+    with Store.current().client() as client:
+        client.delete_run(run)
+    vericam(*arguments)
+    assert current_result("cameras", key).mlflow_run not in (run, "")

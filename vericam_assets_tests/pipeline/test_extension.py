@@ -22,7 +22,7 @@ def test_a_split_is_extended_in_place_and_in_another_home(feed, tmp_path, monkey
     printed = vericam(
         "split", feed.images, "--extend", feed.out, "--out", feed.out, "--export", "yolo"
     )
-    assert "Embedded 2 images" in printed
+    assert "Embedded 1 images" in printed
     assert feed.is_right(".")
     for column, before in (("camera", cameras), ("fold", folds)):
         after = feed.column("splits", column, ".")
@@ -40,7 +40,7 @@ def test_corrections_outlive_an_extension_and_are_not_overwritten(feed, tmp_path
     before = snapshot(feed.out)
 
     moved = shutil.copytree(feed.images, tmp_path / "moved")
-    assert "Embedded 1 images" in vericam(
+    assert "Embedded 0 images" in vericam(
         "discover", moved, "--extend", feed.out, "--out", tmp_path / "next"
     )
     table = vericam_assets.split(moved, extend=tmp_path / "next").table

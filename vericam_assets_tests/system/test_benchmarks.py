@@ -28,8 +28,6 @@ def test_the_gpu_script_needs_only_the_training_libraries():
     assert f"{load_preset('paper').network} {load_preset('default').network}" in printed
 
 
-def test_the_stages_run_past_the_size_of_exact_search():
-    printed = subprocess.check_output(
-        [sys.executable, "-m", "benchmarks.speed.stages", "20000"], cwd=CHECKOUT, text=True
-    )
-    assert float(printed.split("BCubed F ")[1].split(". ")[0]) > 95
+def test_an_interface_is_timed_by_command_and_from_python():
+    printed = run("from benchmarks.speed import interfaces; interfaces.main(['bias'])")
+    assert [line.count("|") for line in printed.splitlines() if "`bias`" in line] == [4, 4]

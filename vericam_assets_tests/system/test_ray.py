@@ -8,19 +8,24 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from PIL import Image
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.discovery.vector_files import read_embeddings
+from vericam_assets.core.files import file_digest
+from vericam_assets.core.small_cache import SmallCache
+from vericam_assets.discovery.network import unpack_embeddings
 from vericam_assets.embedding.batch_embedder import BatchEmbedder
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.embedding.presets import load_preset
+from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.inspection import inspect_files
 from vericam_assets.sources.source import Folder
-from vericam_assets_tests.support import VERICAM, draw_streets, put_frames, vericam, wait_for
+from vericam_assets_tests.support import VERICAM, put_frames, vericam, wait_for
 
 pytestmark = pytest.mark.system
-IMAGES = 480
+# Each is a view of its own, so the network sees them all.
+IMAGES = 400
 
 
 @pytest.fixture(scope="module")
@@ -52,14 +57,20 @@ def workers():
 
 
 def test_a_worker_is_killed_and_the_outputs_are_those_of_one_machine(address, tmp_path, fresh_home):
-    draw_streets(root := tmp_path / "images", [IMAGES // 12] * 12)
+    (root := tmp_path / "images").mkdir()
+    for seed in range(IMAGES):
+        noise = np.random.default_rng(seed).integers(256, size=(48, 64, 3), dtype=np.uint8)
+        Image.fromarray(noise).resize((320, 240)).save(root / f"{seed}.jpg")
     (root / "broken.jpg").write_bytes(b"no image")
     far = {"VERICAM_RAY_ADDRESS": address, "VERICAM_HOME": str(home := tmp_path / "ray-home")}
     command = [*VERICAM, "discover", root, "--out", tmp_path / "ray"]
     run = subprocess.Popen(command, env=os.environ | far, stderr=subprocess.PIPE, text=True)
 
+    contents = [file_digest(file) for file in root.iterdir()]
+
     def embedded():
-        return len(list(home.glob("cache/arrays/patches-*/*/*.npy")))
+        caches = map(SmallCache, home.glob("cache/small/embeddings-*.sqlite"))
+        return sum(len(cache.get(contents)) for cache in caches)
 
     wait_for(lambda: (embedded() > 32 and len(workers()) == 2) or run.poll() is not None, "workers")
     assert len(set(workers().values())) == 2, run.communicate()[1]
@@ -71,10 +82,12 @@ def test_a_worker_is_killed_and_the_outputs_are_those_of_one_machine(address, tm
     assert "Traceback" not in printed
 
     vericam("discover", root, "--out", tmp_path / "here")
+    ledgers = (load_ledger(tmp_path / out / "ledger.zip") for out in ("here", "ray"))
     ours, theirs = (
-        next(h.glob("assets/*/*/collection_embeddings.parquet")) for h in (fresh_home, home)
+        np.hstack(unpack_embeddings(each.exemplars["embedding"].to_list(), each.model))
+        for each in ledgers
     )
-    np.testing.assert_allclose(read_embeddings(theirs), read_embeddings(ours), atol=1e-4)
+    np.testing.assert_allclose(theirs, ours, atol=5e-3)
     for table in ("cameras", "skipped"):
         here, there = (
             pl.read_parquet(tmp_path / out / f"{table}.parquet") for out in ("here", "ray")

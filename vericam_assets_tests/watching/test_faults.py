@@ -6,7 +6,8 @@ import pytest
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import LEDGER
-from vericam_assets.discovery import transform
+from vericam_assets.discovery import network
+from vericam_assets.ledger import update as ledger_update
 from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.watching import status, update
 from vericam_assets.watching.attempts import UPDATE, Attempts
@@ -22,13 +23,13 @@ def state(watch):
 def test_a_full_disk_leaves_the_results_whole_and_the_next_update_ends(
     feed, watched, monkeypatch, file
 ):
-    before, replace = snapshot(feed.out / "current"), os.replace
+    before, move = snapshot(feed.out / "current"), os.replace
     feed.deliver([0, 5], 2)
 
     def full(source, target):
         if os.path.basename(target) == file:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        replace(source, target)
+        move(source, target)
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", full)
@@ -62,27 +63,27 @@ def test_two_updates_at_once_take_turns(feed, watched):
 
 
 def test_an_image_deleted_during_an_update_does_not_fail_it(feed, watched, monkeypatch):
-    (name, _), embed = feed.deliver([0, 5], 1), transform.embed
+    (_, name), embed = feed.deliver([0, 7], 1), network.embed
 
-    def delete_first(model, frames, _, device):
+    def delete_first(model, frames, device):
         (feed.images / name).unlink(missing_ok=True)
-        return embed(model, frames, None, device)
+        return [frame.read() for frame in frames] and embed(model, frames, device)
 
-    monkeypatch.setattr(transform, "embed", delete_first)
+    monkeypatch.setattr(network, "embed", delete_first)
     vericam("update")
     assert feed.is_right()
 
 
 def test_old_results_are_served_until_a_refit_ends(feed, watched, monkeypatch):
-    before, fit, served = snapshot(feed.out / "current"), transform.fit_built_in, []
+    before, fit, served = snapshot(feed.out / "current"), ledger_update.regrouped, []
     monkeypatch.setattr(
-        transform,
-        "fit_built_in",
+        ledger_update,
+        "regrouped",
         lambda *a: served.append(snapshot(feed.out / "current")) or fit(*a),
     )
     cameras = feed.column()
     feed.deliver(range(8), 2)
-    ledger = update_watch(watched.key, "cpu").ledger
+    ledger = update_watch(watched.key, "cpu", refit=True).ledger
     assert (served, ledger.events.filter(event="refitted").height) == ([before], 1)
     assert feed.is_right()
     assert cameras.items() < feed.column().items()
