@@ -1,6 +1,6 @@
 """From views to cameras: the one way, for a first run and for every update after it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -65,7 +65,7 @@ def weigh_links(ledger: Ledger) -> pl.DataFrame:
     return weighed(measure_links(ledger, views := views_of(ledger)), views.frames)
 
 
-def regroup(ledger: Ledger, pins: Mapping[str, str], fresh: Collection[str]) -> Ledger:
+def regroup(ledger: Ledger, pins: Mapping[str, str], fresh: pl.Series) -> Ledger:
     """Link the views, join them, and name the cameras. The `fresh` exemplars are news."""
     views = views_of(ledger)
     links = weighed(measure_links(ledger, views), views.frames)
@@ -95,12 +95,15 @@ def _cameras(ledger: Ledger) -> pl.Series:
     return table.group_by("view").agg(usual).sort("view")["camera"]
 
 
-def _needed(ledger: Ledger, links: pl.DataFrame, fresh: Collection[str]) -> NDArray:
+def _needed(ledger: Ledger, links: pl.DataFrame, fresh: pl.Series) -> NDArray:
     """Each link's threshold. Only news of views that the network has seen divides a camera."""
     cameras, pairs = _cameras(ledger), links["first", "second"].to_numpy()
-    states = ledger.exemplars.group_by("view").agg(
-        changed=pl.col("content").is_in(list(fresh)).any(), seen=pl.col("embedding").count() > 0
+    news = ledger.exemplars.select(
+        "view",
+        changed=pl.col("content").is_in(fresh.implode()),
+        seen=pl.col("embedding").is_not_null(),
     )
+    states = news.group_by("view").agg(pl.any("changed", "seen"))
     changed, seen = states.sort("view").drop("view").to_numpy().T
     open_again = changed[pairs].any(axis=1) & seen[pairs].all(axis=1)
     were_one = cameras[links["first"]] == cameras[links["second"]]

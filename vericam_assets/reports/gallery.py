@@ -1,17 +1,19 @@
 """The files of `discover`: cameras.csv, skipped.csv and the gallery."""
 
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from vericam_assets.core.files import write_text
+from vericam_assets.core.parallel import in_order
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.outputs.names import GALLERY_PAGE, MOST_PAGES, REPORT
 from vericam_assets.parameters import METHOD
 from vericam_assets.reports.facts import note_cameras
 from vericam_assets.reports.pages import render
-from vericam_assets.reports.pictures import worth_showing
+from vericam_assets.reports.pictures import thumbnail, worth_showing
 from vericam_assets.sources.catalogue import count_reasons
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.frames import Frame
@@ -89,6 +91,9 @@ def write_discovery(discovery: DiscoveryResult, folder: Path, history: object = 
     for number, page in enumerate(pages):
         values = {"discovery": discovery, "summary": summary, "index": index, "number": number}
         shown_cameras = [_describe(discovery.source, camera) for camera in page]
+        # The template would make them one at a time.
+        wanted = (frame for each in shown_cameras for frame, _ in each.typical + each.doubtful)
+        deque(in_order(thumbnail, wanted), 0)
         html = render(
             "gallery.html", cameras=shown_cameras, history=history, below=_DOUBT, **values
         )

@@ -6,11 +6,16 @@ import dagster as dg
 import numpy as np
 import polars as pl
 from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
 
+from vericam_assets.benchmark import challenge
 from vericam_assets.benchmark.challenge import neutral_ground
 from vericam_assets.cli import main
 from vericam_assets.definitions import defs
+from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.pipeline.runtime.instance import open_instance
+from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.watching.status import statuses
 from vericam_assets.watching.watches import find_watches
 from vericam_assets_tests.support import draw_streets, vericam
@@ -32,7 +37,15 @@ def aliases():
     return {alias: version["number"] for version in versions for alias in version["aliases"]}
 
 
-def test_only_a_better_model_is_promoted_and_ids_survive_it(feed, presets, tmp_path):
+def by_the_network_alone(source, checkpoint, _, images):
+    vectors = BatchEmbedder(load_checkpoint(checkpoint)[0]).embed(frames_of(source, images))
+    same = images["camera"].to_numpy()[:, None] == images["camera"].to_numpy()
+    return 100 * roc_auc_score(same.ravel(), (vectors @ vectors.T).ravel())
+
+
+def test_only_a_better_model_is_promoted_and_ids_survive_it(feed, presets, tmp_path, monkeypatch):
+    # Their edges alone tell these few streets apart, so every model would tie.
+    monkeypatch.setattr(challenge, "ari_of", by_the_network_alone)
     truth = draw_streets(root := tmp_path / "labelled", [8] * 14, ("morning", "night", "evening"))
     (protocol := tmp_path / "protocol.json").write_text(
         json.dumps({"train": list(range(8)), "val": [8, 9, 10, 11], "test": [12, 13]})

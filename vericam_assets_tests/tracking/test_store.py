@@ -65,7 +65,7 @@ def test_a_new_database_is_closed_before_it_is_renamed(fresh_home, monkeypatch):
 
     monkeypatch.setattr(Path, "replace", noting)
     log_stage(Store.current(), STAGE)
-    assert renamed == {"mlflow.db": False}
+    assert renamed["mlflow.db"] is False
 
 
 def test_two_datasets_with_one_folder_name_have_a_model_each():

@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 import vericam_assets
 from vericam_assets.cli import main
-from vericam_assets.embedding.batch_embedder import BatchEmbedder
+from vericam_assets.discovery import network
 from vericam_assets.ledger.drift_and_leaks import LEAK
 from vericam_assets.pipeline.runtime.instance import open_instance
-from vericam_assets.sources import inspection
+from vericam_assets.sources import examining
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.status import heartbeat
 from vericam_assets.watching.update import update_watch
@@ -52,31 +52,31 @@ def test_a_watch_goes_from_empty_to_stale_to_current(feed):
     assert "No folder is watched" in vericam("status")
     before = feed.column()
     vericam("watch", feed.images)
-    assert "1 embedded" in vericam("update", feed.images)
+    assert "1 files new" in vericam("update", feed.images)
     assert before.items() < feed.column().items()
 
 
 def test_only_new_images_are_checked_and_embedded(feed, watched, monkeypatch):
     examined, embedded = [], []
-    examine, embed = inspection._examine, BatchEmbedder.embeddings
-    monkeypatch.setattr(inspection, "_examine", lambda p, s: examined.append(s) or examine(p, s))
+    examine, embed = examining._examine, network.embed
+    monkeypatch.setattr(examining, "_examine", lambda p, s: examined.append(s) or examine(p, s))
     monkeypatch.setattr(
-        BatchEmbedder,
-        "embeddings",
+        network,
+        "embed",
         lambda s, fs, *a: embedded.extend(f.path.name for f in fs) or embed(s, fs, *a),
     )
     new = feed.deliver([1, 6], 1)
     outcome = update_watch(watched.key, "cpu")
-    assert sorted(examined) == sorted(embedded) == sorted(new)
+    assert (sorted(examined), embedded) == (sorted(new), new[1:])
     assert feed.is_right()
     with Store.current().client() as client:
         history = client.get_metric_history(outcome.run.id, "embedded")
-    assert [(point.step, point.value) for point in history] == [(1, 15), (2, 2)]
+    assert [(point.step, point.value) for point in history] == [(1, 5), (2, 1)]
 
     results = (feed.out / "current").resolve()
     (feed.images / new[0]).touch()
     assert not update_watch(watched.key, "cpu").changed
-    assert ((feed.out / "current").resolve(), len(embedded)) == (results, 2)
+    assert ((feed.out / "current").resolve(), len(embedded)) == (results, 1)
     assert status()[0] == 0
 
 
@@ -153,7 +153,7 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(feed, watched, s
     file = (feed.out / "current" if store == "current.json" else watched.folder) / store
     if file.suffix == ".zip":
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("ledger.json", '{"format": 2}')
+            archive.writestr("ledger.json", '{"format": 3}')
     else:
         file.write_text('{"format": 2}')
     before = file.read_bytes()
