@@ -162,8 +162,8 @@ class Joining:
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
     joined_above: float = 0.5
-    still_one_above: float = 0.1
-    merged_above: float = 0.7
+    still_one_above: float = 0.25
+    merged_above: float = 0.6
     doubtful_below: float = 0.4
 
 

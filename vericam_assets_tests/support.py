@@ -126,12 +126,12 @@ def wait_for(condition, what, seconds=300):
     return value
 
 
-def draw_streets(root, sizes, times=("morning", "afternoon", "evening"), edit=None):
+def draw_streets(root, sizes, times=("morning", "afternoon", "evening"), edit=None, seed=7):
     """Write frames of fixed cameras under names that tell nothing. Returns each one's camera."""
     root.mkdir(parents=True, exist_ok=True)
     truth = {}
     for camera, size in enumerate(sizes):
-        rng = np.random.default_rng([7, camera])
+        rng = np.random.default_rng([seed, camera])
         street = Street(rng)
         for index in range(size):
             frame, _ = street.photograph(times[index % len(times)], False, rng)

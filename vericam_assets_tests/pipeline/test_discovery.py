@@ -16,6 +16,7 @@ import vericam_assets
 from vericam_assets.cli import main
 from vericam_assets.discovery import network
 from vericam_assets.nn.model_kinds import EMBEDDER
+from vericam_assets.parameters import METHOD
 from vericam_assets.pipeline.runtime.instance import open_instance
 from vericam_assets.tracking.models import resolve
 from vericam_assets.tracking.store import Store
@@ -29,7 +30,7 @@ HOSTILE = ("=1+1.jpg", "<img onerror=x>.jpg")
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
     root = tmp_path_factory.mktemp("unlabelled")
-    for name, hostile in zip(draw_streets(root, [4] * 10), HOSTILE, strict=False):
+    for name, hostile in zip(draw_streets(root, [4] * 10, seed=8), HOSTILE, strict=False):
         (root / name).rename(root / hostile)
     (root / "<b>.jpg").write_text("<html>")
     return root
@@ -221,6 +222,8 @@ def test_damaged_caches_and_results_are_made_again(feed, fresh_home, damage):
 
 def test_another_precision_makes_another_result(feed, monkeypatch):
     feed.deliver(range(2), 2)
+    # int8 is slow on a processor that lacks the instructions.
+    monkeypatch.setitem(vars(METHOD.built_in), "neutral_images", 2)
     vectors = []
     for precision in ("fp32", "int8", "fp32"):
         monkeypatch.setenv("VERICAM_CPU_PRECISION", precision)
