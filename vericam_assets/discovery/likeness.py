@@ -71,9 +71,8 @@ class Gallery:
         """Whether each query agrees with its one row all over, as no overlay could explain."""
         parts = zip(batches(queries, _PAIRS), batches(rows, _PAIRS), strict=True)
         compared = (_Tiles(some, self.signatures[its, None]) for some, its in parts)
-        return np.concatenate([t.clear & (t.cosines() > _VIEWS.joined_above) for t in compared])[
-            :, 0
-        ]
+        clear = [each.clear & (each.cosines() > _VIEWS.joined_above) for each in compared]
+        return np.concatenate(clear)[:, 0]
 
     def matches(self, rows: Labels, trusted: NDArray[np.bool_]) -> Matches:
         """Those of some of the gallery's own groups. It takes two `trusted` to show an overlay."""

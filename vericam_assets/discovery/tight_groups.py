@@ -59,9 +59,8 @@ class _Groups:
             # Most frames plainly show a known view, which one comparison settles.
             gallery, queries = Gallery(self.sums), unit_rows(frames)
             best = gallery.candidates(queries, 1)[:, 0]
-            clear = gallery.clearly_match(queries, best) & ~two_devices(
-                devices, self._devices[best]
-            )
+            clear = gallery.clearly_match(queries, best)
+            clear &= ~two_devices(devices, self._devices[best])
             targets[held:][clear] = best[clear]
         self.labels = np.r_[self.labels, held + np.arange(len(frames))]
         self.sums, self._devices = np.vstack([self.sums, frames]), np.r_[self._devices, devices]
@@ -103,9 +102,7 @@ class _Groups:
                 continue
             if other not in taken:
                 partners |= {own: other, other: own}
-            elif not (
-                alike[row, candidates[row] == partners.get(other)] > _VIEWS.joined_above
-            ).any():
+            elif partners.get(other) not in candidates[row, alike[row] > _VIEWS.joined_above]:
                 continue
             targets[own] = targets[other]
             taken |= {own, other}

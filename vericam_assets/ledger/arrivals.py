@@ -41,8 +41,10 @@ def admit(
     labels, sums = tight_groups(sums_by(ledger.exemplars, known), np.bincount(known), load, devices)
     views = labels[len(labels) - len(batch) :]
 
-    # A frame follows only one that came with it, and that has the same camera and pin.
-    alike = batch.select(pl.struct(pl.Series(views), "camera", pinned_to(pins)).rank("dense"))
+    # A frame follows only one that came with it, and that has the same camera, device and pin.
+    alike = batch.select(
+        pl.struct(pl.Series(views), "camera", "device", pinned_to(pins)).rank("dense")
+    )
     anchors, firmness = np.arange(len(batch)), np.zeros(len(batch))
     chosen: dict[int, bytes] = {}
     for members in _chunks(members_of(renumber(alike.to_series())) if len(batch) else []):
@@ -53,9 +55,8 @@ def admit(
             first = rows[: METHOD.lasting.exemplars]
             chosen.update(zip(first.tolist(), map(bytes, own), strict=False))
             unit = unit_rows(own)
-            anchors[rows[len(first) :]] = first[
-                (unit[len(first) :] @ unit[: len(first)].T).argmax(1)
-            ]
+            nearest = (unit[len(first) :] @ unit[: len(first)].T).argmax(axis=1)
+            anchors[rows[len(first) :]] = first[nearest]
             firmness[rows] = _firmness(own.astype(np.float32), sums[views[rows[0]]])
 
     placed = batch.select("content", anchor=batch["content"][anchors], firmness=firmness.round(4))
