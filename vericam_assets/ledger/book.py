@@ -59,7 +59,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "edges": pl.Binary,
         "embedding": pl.Binary,
     },
-    # `compared` names the exemplars of which the `alignment` was measured.
+    # `compared` names the state of the views in which the `alignment` was measured.
     "links": {
         "first": _COUNT,
         "second": _COUNT,

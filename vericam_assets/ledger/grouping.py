@@ -40,9 +40,12 @@ def views_of(ledger: Ledger) -> Views:
 
 
 def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
-    """Views that were one camera stay linked. No two are aligned again unless one has changed."""
-    members = ledger.exemplars.group_by("view").agg("content").sort("view")["content"]
-    names = pl.Series([digest(contents) for contents in members.to_list()])
+    """Views that were one camera stay linked. Two are aligned again only if one has doubled."""
+    # A view is known by its keyframes, which outlast its number and its other exemplars.
+    lasting = pl.col("embedding").is_not_null() | pl.col("embedding").is_null().all().over("view")
+    members = ledger.exemplars.filter(lasting).group_by("view").agg("content").sort("view")
+    states = zip(members["content"].to_list(), views.frames.tolist(), strict=True)
+    names = pl.Series([digest(contents, frames.bit_length()) for contents, frames in states])
 
     def compared(pairs: Labels) -> pl.Series:
         a, b = (pl.lit(names[ends]) for ends in pairs.T)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ def data_uri(data: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
+@lru_cache(512)
 def thumbnail(frame: Frame) -> str:
     """Cached, so that a page can be written again without reading its images."""
     cache, space = array_cache(), f"thumbnails-{digest(_THUMBNAIL, _QUALITY)}"
