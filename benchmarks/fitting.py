@@ -39,6 +39,8 @@ from vericam_assets.synthetic import generate_dataset, generated_once
 # How often each number of cameras is drawn.
 DRAWS = {120: 2, 60: 4, 30: 4, 12: 8, 5: 12, 2: 12, 1: 19}
 OVERLAID = 12
+# Views merge from this likeness in the draws. Easier links would swamp the doubtful ones.
+LOOSELY = 0.2
 # How much more a wrong join counts among few views, and how much more the look-alikes do.
 WRONG_JOIN, LOOK_ALIKES = 3, 3
 # The terms that each row of the last table goes without.
@@ -88,9 +90,13 @@ class Draw:
         return 100 * float(adjusted_rand_score(self.images["truth"], found))
 
 
+def allowed(data: Dataset) -> list[str]:
+    return sorted(set(data.cameras) - set(data.test_cameras))
+
+
 def with_overlaid(data: Dataset) -> list[Draw]:
     """Its draws, and those of a few cameras that share an overlay."""
-    cameras = sorted(set(data.cameras) - set(data.test_cameras))
+    cameras = allowed(data)
     with tempfile.TemporaryDirectory() as scratch:
         few = np.random.default_rng(0).permutation(cameras)[:OVERLAID].tolist()
         return [
@@ -135,12 +141,15 @@ def fit(sets: Mapping[str, Sequence[Draw]], without: Sequence[str] = ()) -> NDAr
 @click.command(help=__doc__)
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
 def main(folder: Path) -> None:
-    sets = {name: with_overlaid(Dataset.read(folder / name)) for name in NAMES}
+    datasets = {name: Dataset.read(folder / name) for name in NAMES}
     # Drawn streets are far more alike than real ones, as tunnels and car parks would be.
     drawn = generated_once(
         home(), 1, "look-alikes", lambda root: generate_dataset(root, [8] * 40, seed=5)
     )
-    sets["generated"] = with_overlaid(Dataset.read(drawn))
+    datasets["generated"] = Dataset.read(drawn)
+    with patch.dict(vars(METHOD.views), joined_above=LOOSELY):
+        sets = {name: with_overlaid(data) for name, data in datasets.items()}
+    whole = {name: Draw.of(data, data.images_of(allowed(data))) for name, data in datasets.items()}
     table("Term", "Fitted now", "In parameters.py")
     fitted = fit(sets)
     for term, *weights in zip(TERMS, fitted, METHOD.joining.log_odds, strict=True):
@@ -148,11 +157,11 @@ def main(folder: Path) -> None:
 
     def left_out(name: str, without: Sequence[str] = ()) -> float:
         others = {other: draws for other, draws in sets.items() if other != name}
-        return sets[name][0].ari(fit(others, without).tolist())
+        return whole[name].ari(fit(others, without).tolist())
 
     table("ARI", *sets)
-    row("Views alone", *(draws[0].ari(None) for draws in sets.values()))
-    row("Fitted on all sets", *(draws[0].ari(fitted.tolist()) for draws in sets.values()))
+    row("Views alone", *(draw.ari(None) for draw in whole.values()))
+    row("Fitted on all sets", *(draw.ari(fitted.tolist()) for draw in whole.values()))
     row("Fitted on the other sets", *map(left_out, sets))
     for title, without in ABLATIONS.items():
         row(title, *(left_out(name, without) for name in sets))

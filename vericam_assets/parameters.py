@@ -55,8 +55,9 @@ class Overlays:
 
 @dataclass(frozen=True)
 class Views:
-    # The likeness that joins two frames or groups. Different cameras reach about 0.15.
-    joined_above: float = 0.2
+    # The likeness that joins two frames or groups. Different streets reach about 0.15, and
+    # look-alikes more. Nothing parts a view later, so closer calls are left to the joining.
+    joined_above: float = 0.3
     chance: float = 0.1
     candidates: int = 12
     # Among more groups than this, candidates are sought in a short form of the signatures.

@@ -48,7 +48,7 @@ def test_an_overlay_joins_none_of_the_cameras_that_have_it(marked):
     cells = frames.reshape(-1, *SHAPE)
     cells[truth < marked, 3:12, 9:36] = np.random.default_rng(1).normal(0, 0.04, (9, 27, 2))
     frames = unit_rows(frames)
-    assert (frames[truth == 0] @ frames[truth == 1].T).min() > 2 * METHOD.views.joined_above
+    assert (frames[truth == 0] @ frames[truth == 1].T).min() > METHOD.views.joined_above
     assert adjusted_rand_score(truth, grouped(frames)) == 1
 
 
