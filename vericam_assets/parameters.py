@@ -165,6 +165,8 @@ class Joining:
     joined_above: float = 0.5
     still_one_above: float = 0.25
     merged_above: float = 0.6
+    # The margin, with the devices' signatures, at which a split half suspects a turn.
+    kindred_above: float = -1.0
     doubtful_below: float = 0.4
 
 
@@ -203,7 +205,7 @@ class Leak:
     # The probability that a piece leaks if its view is in train.
     same_view: float = 0.995
     # The share of held-out images that leak in the splits for which the probabilities hold.
-    base_rate: float = 0.45
+    base_rate: float = 0.65
     # Two views that were joined into one camera.
     joined: float = 0.9
     # What is allowed for errors that leave no trace, even in a collection without fragments.

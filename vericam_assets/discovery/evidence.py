@@ -160,5 +160,6 @@ def weighed(links: pl.DataFrame, frames: Labels) -> pl.DataFrame:
     smaller, views = frames[links["first", "second"].to_numpy()].min(axis=1), len(frames)
     turns = share_of_turns(links, views)
     probability = probabilities(links, smaller, turns, views)
-    kindred = max(turns - np.divide(*_JOIN.turn_prior), 0) * expit(links["kinship"].to_numpy())
+    turning = np.clip(turns / np.divide(*_JOIN.turn_prior) - 1, 0, 1)
+    kindred = turning * expit(links["kinship"].to_numpy() - _JOIN.kindred_above)
     return links.with_columns(probability=probability, affinity=np.maximum(probability, kindred))

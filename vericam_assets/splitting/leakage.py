@@ -51,7 +51,11 @@ def estimate_leak(
         if linked > probability[piece := piece_of[view]]:
             probability[piece], partner[piece] = linked, train_piece_of[other]
 
-    probability = _given_the_rest(probability, np.bincount(pieces))
+    if (doubtful := probability < _LEAK.same_view).any():
+        probability[doubtful] = _given_the_rest(
+            probability[doubtful], np.bincount(pieces)[doubtful]
+        )
+    probability[~doubtful] = 1
     sure = held["content"].is_in(train["content"].implode()).to_numpy()
     if ours:
         # A lasting split can have one camera on both sides, after a merge.
@@ -119,7 +123,7 @@ def _view_links(
 
 
 def _given_the_rest(probability: NDArray, sizes: NDArray) -> NDArray:
-    """Weigh each piece's evidence by how much the whole split leaks.
+    """Weigh each piece's evidence by how much the pieces like it leak.
 
     A faint likeness is probably chance in a careful split and probably a leak in a random one. The
     split's rate is found by expectation maximisation (Saerens, Latinne and Decaestecker, 2002).
