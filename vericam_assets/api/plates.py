@@ -33,7 +33,6 @@ def read(
     from vericam_assets.plates.checkpoints import load_reader
     from vericam_assets.plates.reading import UnreadableCropError, load_crop, read_plates
     from vericam_assets.tracking.models import resolve
-    from vericam_assets.tracking.registry import obvious_champion
 
     def load(file: Path) -> Pixels | str:
         if (kind := kind_of(file)) and kind != PICTURE:
@@ -45,8 +44,12 @@ def read(
 
     given = [crops] if isinstance(crops, str | os.PathLike) else crops
     files = [file for each in given for file in _files(Path(each).expanduser())]
-    if not (model := model or obvious_champion(READER)):
-        raise VeriCamError("No plate reader is registered. `vericam ocr` trains one.")
+    if not model:
+        # MLflow loads slowly, and a checkpoint file needs none of it.
+        from vericam_assets.tracking.registry import obvious_champion
+
+        if not (model := obvious_champion(READER)):
+            raise VeriCamError("No plate reader is registered. `vericam ocr` trains one.")
     reader, card = load_reader((named := resolve(str(model), READER)).checkpoint)
     log.info("Reading with %s, trained on %s.", named.name, card.origin)
     reader.to(choose_device(device))
