@@ -149,7 +149,7 @@ class Joining:
     usual_alignment: tuple[float, float] = (4.0, 1.5)
     # With this many views, the terms for many and for few count equally.
     many_views: int = 30
-    # The same for layouts, from which an overlay takes this share of what it adds to the edges.
+    # Layouts lose what their median is above this, and this share of what overlays add to edges.
     usual_layout: float = 0.02
     overlay_layout: float = 0.6
     # A view has turned or changed if it has a partner with this alignment or this cosine.
@@ -202,7 +202,7 @@ class Splitting:
 
 @dataclass(frozen=True)
 class Leak:
-    # The probability that a piece leaks if its view is in train.
+    # From this probability on, a leak counts as certain, as it does when the view is in train.
     same_view: float = 0.995
     # The share of held-out images that leak in the splits for which the probabilities hold.
     base_rate: float = 0.65

@@ -17,7 +17,7 @@ from vericam_assets.core.errors import VeriCamError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # The libraries make millions of lasting objects. Sweeping those, as they load and again at
-        # the exit, takes a quarter of a short command's time.
+        # the exit, only slows a command down.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
         log.setLevel(logging.INFO)

@@ -59,6 +59,11 @@ def nearest(queries: Vectors, keys: Vectors, k: int) -> tuple[Labels, Vectors]:
     return indices, products
 
 
+def other_columns(rows: Labels, own: Labels) -> Labels:
+    """Which of `nearest`'s columns to keep: all but each query's `own` row, or else the last."""
+    return np.argsort(rows == own[:, None], axis=1, kind="stable")[:, :-1]
+
+
 def neighbours_of(
     vectors: Vectors, k: int, device: str = "cpu", seed: int = 0
 ) -> tuple[Labels, Vectors]:

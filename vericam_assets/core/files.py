@@ -132,7 +132,7 @@ def read_bytes(path: Path) -> bytes:
 
 def write_cached(path: Path, data: bytes) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines([data, _checksum(path, data)])
+        file.writelines([data, checksum(path.name, data)])
 
 
 def read_cached(path: Path) -> bytes | None:
@@ -141,11 +141,12 @@ def read_cached(path: Path) -> bytes | None:
         stored = path.read_bytes()
     except OSError:
         return None
-    return data if _checksum(path, data := stored[:-4]) == stored[-4:] else None
+    return data if checksum(path.name, data := stored[:-4]) == stored[-4:] else None
 
 
-def _checksum(path: Path, data: bytes) -> bytes:
-    return zlib.crc32(data, zlib.crc32(path.name.encode())).to_bytes(4)
+def checksum(name: str, data: bytes) -> bytes:
+    """Four bytes that tie a cache entry to its name."""
+    return zlib.crc32(data, zlib.crc32(name.encode())).to_bytes(4)
 
 
 def read_json(path: Path) -> Any:

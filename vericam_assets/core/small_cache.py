@@ -1,12 +1,12 @@
 """A disk cache of a few kilobytes for each of millions of keys, in one SQLite file."""
 
 import sqlite3
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from vericam_assets.core.files import checksum
 from vericam_assets.core.parallel import batches
 
 _KEYS_A_QUERY = 500
@@ -17,10 +17,6 @@ pragma synchronous = off;
 pragma cache_size = -65536;
 create table if not exists entries (key text primary key, value blob);
 """
-
-
-def _checksum(key: str, value: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(_CHECKSUM)
 
 
 @dataclass(frozen=True)
@@ -51,13 +47,13 @@ class SmallCache:
             key: value
             for key, held in rows
             if isinstance(held, bytes)
-            and held[-_CHECKSUM:] == _checksum(key, value := held[:-_CHECKSUM])
+            and held[-_CHECKSUM:] == checksum(key, value := held[:-_CHECKSUM])
         }
 
     def put(self, values: Mapping[str, bytes]) -> None:
         with self._opened() as database:
             database.executescript(_SETUP)
-            rows = ((key, value + _checksum(key, value)) for key, value in values.items())
+            rows = ((key, value + checksum(key, value)) for key, value in values.items())
             database.executemany("replace into entries values (?, ?)", rows)
 
     def forget(self, keys: Sequence[str]) -> None:

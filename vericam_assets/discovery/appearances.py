@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
+from vericam_assets.clustering.graph import Labels, Vectors, nearest, other_columns, unit_rows
 from vericam_assets.clustering.groups import group_means, group_sums
 from vericam_assets.core.scratch import blocks_of
 from vericam_assets.parameters import METHOD
@@ -56,7 +56,7 @@ class Space:
     @cached_property
     def _neighbours(self) -> tuple[Labels, Vectors]:
         others, similarity = nearest(self._vectors, self._vectors, METHOD.joining.links + 1)
-        order = np.argsort(others == np.arange(len(others))[:, None], kind="stable")[:, :-1]
+        order = other_columns(others, np.arange(len(others)))
         return np.take_along_axis(others, order, 1), np.take_along_axis(similarity, order, 1)
 
 

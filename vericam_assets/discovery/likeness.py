@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
+from vericam_assets.clustering.graph import Labels, Vectors, nearest, other_columns, unit_rows
 from vericam_assets.core.parallel import batches
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, SHAPE
@@ -62,10 +62,7 @@ class Gallery:
             rows = nearest(queries, self.signatures, wanted)[0]
         else:
             rows = nearest(shortened(queries), self._short, wanted)[0]
-        if own is None:
-            return rows
-        others_first = np.argsort(rows == own[:, None], axis=1, kind="stable")
-        return np.take_along_axis(rows, others_first[:, :-1], axis=1)
+        return rows if own is None else np.take_along_axis(rows, other_columns(rows, own), axis=1)
 
     def clearly_match(self, queries: Vectors, rows: Labels) -> NDArray[np.bool_]:
         """Whether each query agrees with its one row all over, as no overlay could explain."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from vericam_assets.clustering.graph import Vectors, unit_rows
+from vericam_assets.clustering.graph import Vectors, nearest, unit_rows
 from vericam_assets.clustering.groups import members_of, renumber
 from vericam_assets.core.parallel import batches
 from vericam_assets.core.scratch import BLOCK
@@ -55,8 +55,8 @@ def admit(
             first = rows[: METHOD.lasting.exemplars]
             chosen.update(zip(first.tolist(), map(bytes, own), strict=False))
             unit = unit_rows(own)
-            nearest = (unit[len(first) :] @ unit[: len(first)].T).argmax(axis=1)
-            anchors[rows[len(first) :]] = first[nearest]
+            closest = nearest(unit[len(first) :], unit[: len(first)], 1)[0][:, 0]
+            anchors[rows[len(first) :]] = first[closest]
             firmness[rows] = _firmness(own.astype(np.float32), sums[views[rows[0]]])
 
     placed = batch.select("content", anchor=batch["content"][anchors], firmness=firmness.round(4))

@@ -64,14 +64,14 @@ def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
     return links.with_columns(compared=compared(links["first", "second"].to_numpy()))
 
 
-def weigh_links(ledger: Ledger) -> pl.DataFrame:
-    return weighed(measure_links(ledger, views := views_of(ledger)), views.frames)
+def weigh_links(ledger: Ledger, views: Views) -> pl.DataFrame:
+    return weighed(measure_links(ledger, views), views.frames)
 
 
 def regroup(ledger: Ledger, pins: Mapping[str, str], fresh: pl.Series) -> Ledger:
     """Link the views, join them, and name the cameras. The `fresh` exemplars are news."""
     views = views_of(ledger)
-    links = weighed(measure_links(ledger, views), views.frames)
+    links = weigh_links(ledger, views)
     cameras = join_views(links, views.frames, views.devices, _needed(ledger, links, fresh))
     links = conform("links", links)
 

@@ -20,15 +20,11 @@ N = TypeVar("N", bound=nn.Module)
 C = TypeVar("C")
 
 
-def tensor_bytes(tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
+def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
     metadata = {"vericam": json.dumps({"format": FORMAT, **record})}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    return safetensors.torch.save(plain, metadata)
-
-
-def save_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
     with replacing(path, durable=True) as draft:
-        draft.write_bytes(tensor_bytes(tensors, record))
+        draft.write_bytes(safetensors.torch.save(plain, metadata))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.folders import read_earlier, results_folder
 from vericam_assets.ledger.graph_table import graph_table
-from vericam_assets.ledger.grouping import weigh_links
+from vericam_assets.ledger.grouping import views_of, weigh_links
 from vericam_assets.ledger.lasting_split import adopt_split, inherit_settings
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.ledger.update import (
@@ -95,7 +95,7 @@ def collection_graph(stage: Stage, collection_transform: Result) -> Result:
 
     def build(folder: Path) -> Metrics:
         ledger = _views_in(collection_transform)
-        links = weigh_links(ledger)
+        links = weigh_links(ledger, views_of(ledger))
         links.write_parquet(folder / "links.parquet")
         (graph := graph_table(ledger, links)).write_parquet(folder / "collection_graph.parquet")
         return {"edges": graph.height}
