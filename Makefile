@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,postgres,ray]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,postgres,ray,s3]"
 	touch $@
 
 # Without IMAGES, on generated street scenes.

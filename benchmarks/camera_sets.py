@@ -15,9 +15,9 @@ from PIL import Image, ImageDraw, ImageFont
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import read_collection
 from vericam_assets.sources.catalogue import read_labels
+from vericam_assets.sources.dataset import open_dataset
 from vericam_assets.sources.labels import Label
 from vericam_assets.sources.protocols import read_protocol
-from vericam_assets.sources.source import Folder
 
 NAMES = ("nyc-2020", "nyc-2017", "nyc-city", "singapore-boxes", "camera-traps")
 
@@ -33,7 +33,7 @@ class Dataset:
 
     @cached_property
     def catalogue(self) -> pl.DataFrame:
-        return read_collection(Folder(self.root), file_memos())
+        return read_collection(open_dataset(str(self.root)), file_memos())
 
     @property
     def cameras(self) -> list[str]:

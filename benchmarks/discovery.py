@@ -20,7 +20,8 @@ from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.parameters import METHOD
 from vericam_assets.splitting.audit import audit_split
-from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets.splitting.fair import fair_split
+from vericam_assets.splitting.plans import SplitPlan
 
 SEEDS = range(5)
 DRAWS = 10

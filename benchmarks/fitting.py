@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.alterations import flipped_and_cropped
 from benchmarks.camera_sets import NAMES, Dataset, overlaid
 from benchmarks.measuring import row, table
 from vericam_assets.core.home import home
@@ -38,14 +39,14 @@ from vericam_assets.synthetic import generate_dataset, generated_once
 
 # How often each number of cameras is drawn.
 DRAWS = {120: 2, 60: 4, 30: 4, 12: 8, 5: 12, 2: 12, 1: 19}
-OVERLAID = 12
+OVERLAID, AUGMENTED = 12, 20
 # Views merge from this likeness in the draws. Easier links would swamp the doubtful ones.
 LOOSELY = 0.2
 # How much more a wrong join counts among few views, and how much more the look-alikes do.
 WRONG_JOIN, LOOK_ALIKES = 3, 3
 # The terms that each row of the last table goes without.
 ABLATIONS = {
-    "Without the alignment": ("alignment",),
+    "Without the alignment": ("alignment", "posed"),
     "Without the network": ("margin x many", "layout x few", "layout beyond the usual x few"),
     "Without the share of turns": ("log share of turns x many",),
 }
@@ -94,14 +95,18 @@ def allowed(data: Dataset) -> list[str]:
     return sorted(set(data.cameras) - set(data.test_cameras))
 
 
-def with_overlaid(data: Dataset) -> list[Draw]:
-    """Its draws, and those of a few cameras that share an overlay."""
+def with_altered(data: Dataset) -> list[Draw]:
+    """Its draws, and those of a few cameras that share an overlay or were augmented."""
     cameras = allowed(data)
+    draws = list(draws_of(data, cameras))
     with tempfile.TemporaryDirectory() as scratch:
         few = np.random.default_rng(0).permutation(cameras)[:OVERLAID].tolist()
-        return [
-            *draws_of(data, cameras),
-            *draws_of(data.altered(few, Path(scratch), overlaid), few),
+        draws += draws_of(data.altered(few, Path(scratch), overlaid), few)
+        rng = np.random.default_rng(1)
+        more = rng.permutation(cameras)[:AUGMENTED].tolist()
+        varied = data.altered(more, Path(scratch), lambda frame, _: flipped_and_cropped(frame, rng))
+        return draws + [
+            Draw.of(varied, varied.images_of(more[:count])) for count in (3, 8, AUGMENTED)
         ]
 
 
@@ -148,7 +153,7 @@ def main(folder: Path) -> None:
     )
     datasets["generated"] = Dataset.read(drawn)
     with patch.dict(vars(METHOD.views), joined_above=LOOSELY):
-        sets = {name: with_overlaid(data) for name, data in datasets.items()}
+        sets = {name: with_altered(data) for name, data in datasets.items()}
     whole = {name: Draw.of(data, data.images_of(allowed(data))) for name, data in datasets.items()}
     table("Term", "Fitted now", "In parameters.py")
     fitted = fit(sets)

@@ -11,11 +11,13 @@ from vericam_assets.stored_imports import StoredImports
 if TYPE_CHECKING:
     from vericam_assets.api.clustering import cluster
     from vericam_assets.api.discovery import audit, discover, split
+    from vericam_assets.api.folds import CameraKFold
     from vericam_assets.api.plates import bias, read
     from vericam_assets.api.vehicles import compare, compare_pairs
     from vericam_assets.pipeline.building import build_definitions
 
 __all__ = [
+    "CameraKFold",
     "VeriCamError",
     "audit",
     "bias",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 _HOMES = {
     "api.discovery": ("discover", "split", "audit"),
+    "api.folds": ("CameraKFold",),
     "api.clustering": ("cluster",),
     "api.plates": ("bias", "read"),
     "api.vehicles": ("compare", "compare_pairs"),

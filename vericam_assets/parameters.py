@@ -25,6 +25,11 @@ class Bars:
     # Grey levels: a bar stays this near its colour, and the picture starts with this step.
     flat: int = 3
     step: int = 8
+    # Unequal bars have less than this share of their pixels a step off their colour.
+    marked: float = 0.005
+    # A tilt leaves this share of the frame plain, around a picture that fills this of its hull.
+    least_fill: float = 0.015
+    convex: float = 0.93
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,9 @@ class Views:
     # look-alikes more. Nothing parts a view later, so closer calls are left to the joining.
     joined_above: float = 0.3
     chance: float = 0.1
+    # With less than this share of its images in views that have two, a collection of at least so
+    # many is probably not from fixed cameras.
+    fixed_above: tuple[float, int] = (0.5, 10)
     candidates: int = 12
     # Among more groups than this, candidates are sought in a short form of the signatures.
     exact_up_to: int = 2500
@@ -83,6 +91,52 @@ class Alignment:
     # A cell is divided by the strength in a window of cells, plus this share of the mean strength.
     window: int = 7
     floor: float = 0.3
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    # A keyframe is brought to this many pixels, and its corners are sought at this many sizes.
+    pixels: int = 70_000
+    sizes: int = 6
+    size_step: float = 1.25
+    kept: int = 300
+    # The side of the patch that describes a corner, in pixels, and its least contrast.
+    patch: int = 21
+    contrast: int = 8
+    # Of a description's 256 bits, this many may differ in a match.
+    differing: int = 56
+    # A pair of keyframes is examined if this many corners vote for it, among its best few.
+    votes: int = 5
+    examined: int = 3
+    # A pose needs this many corners within this many pixels of where it puts them.
+    inliers: int = 14
+    within: float = 3.0
+
+
+@dataclass(frozen=True)
+class Copies:
+    # The cells that two views must share, of a signature's 1,215.
+    cells: int = 120
+    # The mean cosine of n shared tiles must pass `strong`, and that of their less alike half
+    # `all_over`, each by noise / sqrt(n).
+    strong: float = 0.18
+    all_over: float = -0.11
+    noise: float = 0.9
+    # Their plain cosine must pass this too, as the lane marks of two roads do not.
+    cosine: float = 0.35
+    # Above this in the less alike half, two frames are one photograph.
+    identical: float = 0.5
+    # With this share of such keyframes, or any that is turned, corners are sought in further
+    # frames too: in the first number, or the second for each keyframe.
+    augmented: float = 0.02
+    further: tuple[int, int] = (2000, 5)
+    # A pose that moves no corner by this share of the frame is none, and is left to the views.
+    still: float = 0.012
+    # In degrees.
+    turned: float = 10
+    # From this alignment on, two views are also compared in its pose, refined in so many steps.
+    posed_above: float = 5.5
+    steps: int = 5
 
 
 @dataclass(frozen=True)
@@ -140,6 +194,7 @@ class Joining:
     by_edges: int = 2
     # Evidence counts within these spans.
     alignment: tuple[float, float] = (4.5, 11)
+    gained: tuple[float, float] = (0.1, 0.35)
     likeness: tuple[float, float] = (0.03, 0.25)
     lead: tuple[float, float] = (0, 0.3)
     margin: tuple[float, float] = (-1.5, 5)
@@ -147,6 +202,8 @@ class Joining:
     frames: int = 12
     # Where the median alignment is above the first, the excess times the second is taken off.
     usual_alignment: tuple[float, float] = (4.0, 1.5)
+    # And the excess times this, off what the cosine gains in the alignment's pose.
+    gained_alike: float = 0.1
     # With this many views, the terms for many and for few count equally.
     many_views: int = 30
     # Layouts lose what their median is above this, and this share of what overlays add to edges.
@@ -157,8 +214,9 @@ class Joining:
     # Before any evidence: this many such views among that many.
     turn_prior: tuple[int, int] = (1, 10)
     # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
+    # That of `posed` is twice the fit's, which has few augmented draws.
     log_odds: tuple[float, ...] = (
-        0.84, 19.7, 13.9, 25.4, 1.29, 26.3, 21.5, 2.55, -1.84, -1.95, -6.2, 0.94
+        0.84, 15, 19.7, 13.9, 25.4, 1.29, 26.3, 21.5, 2.55, -1.84, -1.95, -6.2, 0.94
     )  # fmt: skip
     # The probability that joins two views if one is new, if they were one camera, and if they were
     # two. Each update is another throw of the dice, so a change needs more than a first decision.
@@ -193,6 +251,14 @@ class Splitting:
     trait_slack: float = 0.03
     trait_cost: float = 2.0
     missed_cost: float = 5.0
+    # That of a class which train lacks, and which another partition does, among this many classes.
+    # With more, each counts for less, so that classes never outweigh a leak.
+    lacking_cost: tuple[float, float] = (0.3, 0.05)
+    classes: int = 4
+    # Folders are classes unless one camera has the first share of a typical one. They are in any
+    # case if the second share of the images is from cameras that several folders have.
+    one_camera_above: float = 0.5
+    shared_above: float = 0.5
     empty_cost: float = 1000.0
     temperatures: tuple[float, float] = (3.0, 1e-3)
     # For each group, falling to the second where the steps in all would pass their limits.
@@ -222,6 +288,8 @@ class Method:
     overlays: Overlays = Overlays()
     views: Views = Views()
     alignment: Alignment = Alignment()
+    landmarks: Landmarks = Landmarks()
+    copies: Copies = Copies()
     discriminant: Discriminant = Discriminant()
     search: Search = Search()
     built_in: BuiltIn = BuiltIn()

@@ -8,6 +8,7 @@ from hypothesis import settings
 from vericam_assets.synthetic import generate_dataset
 from vericam_assets.synthetic.fronts import generate_fronts
 from vericam_assets.watching.watches import watches_folder
+from vericam_assets_tests.datasets import street_frames
 from vericam_assets_tests.support import TINY_GRID, TINY_POOLED, Feed, draw_streets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -78,3 +79,9 @@ def fronts(tmp_path_factory):
     """Six generated vehicles. 000 and 004 also have a look-alike with a sticker, `2.jpg`."""
     generate_fronts(root := tmp_path_factory.mktemp("data") / "fronts", 6, seed=1)
     return root
+
+
+@pytest.fixture(scope="session")
+def frames():
+    """Four pictures from each of nine cameras."""
+    return street_frames(9, 4)

@@ -18,9 +18,12 @@ from vericam_assets.core.files import content_digest
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.embedding.presets import load_preset
 from vericam_assets.embedding.training import TrainingJob
+from vericam_assets.ledger.book import conform
 from vericam_assets.sources.catalogue import build_catalogue, filter_catalogue
+from vericam_assets.sources.dataset import open_dataset
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.frames import Frame
+from vericam_assets.sources.locations import lasting_location
 from vericam_assets.sources.source import Folder
 from vericam_assets.synthetic.scenes import Street
 
@@ -49,6 +52,10 @@ def vericam(*arguments, fails=False):
     result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
     assert (result.exit_code != 0) == fails, result.output
     return result.output
+
+
+def dataset_in(location):
+    return open_dataset(lasting_location(str(location)))
 
 
 def scores_in(out):
@@ -155,6 +162,7 @@ def made_up_result(sizes, root=Path(), links=(), daylight=None):
     schema = {"first": pl.Int64, "second": pl.Int64, "probability": pl.Float64}
     pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(affinity="probability")
     catalogue = catalogue.with_columns(problem=(none := pl.lit(None, pl.String)), device=none)
+    catalogue = conform("files", catalogue)
     return DiscoveryResult(
         Folder(root), "made up", catalogue, vectors, found.with_row_index("row"), pairs
     )

@@ -8,6 +8,7 @@ from vericam_assets.benchmark.two_stage import ari_of
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import distinct_images, read_collection
 from vericam_assets.nn.entrants import Entrant, Verdict
+from vericam_assets.sources.dataset import Dataset
 from vericam_assets.sources.source import Folder
 
 
@@ -24,7 +25,7 @@ def neutral_ground(challenger: pl.DataFrame, champion: pl.DataFrame) -> pl.DataF
 def compare_models(margin: float, device: str, challenger: Entrant, champion: Entrant) -> Verdict:
     """The challenger must be `margin` ARI points ahead, on the same images of its dataset."""
     source = Folder(Path(challenger.tags["dataset"]))
-    files = distinct_images(read_collection(source, file_memos()))
+    files = distinct_images(read_collection(Dataset(source), file_memos()))
     images = neutral_ground(challenger.seen, champion.seen).join(files, on="content")
     if not 2 <= (cameras := images["camera"].n_unique()) < images.height:
         return Verdict(

@@ -10,12 +10,14 @@ from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import catalogue_of
 from vericam_assets.ledger.update import find_cameras
 from vericam_assets.nn.checkpoint_files import Named
+from vericam_assets.sources.dataset import Dataset
 from vericam_assets.sources.source import Source
 
 
 def two_stage(source: Source, checkpoint: Path, device: str, images: pl.DataFrame) -> pl.DataFrame:
     """Each image's `group` and `confidence`. One that `discover` skips is a group of its own."""
-    catalogue = catalogue_of(source, sorted(images["image"]), file_memos() / "two-stage")
+    names = sorted(images["image"])
+    catalogue = catalogue_of(Dataset(source, only=names), names, file_memos() / "two-stage")
     found = pl.DataFrame(schema={"image": pl.String, "camera": pl.String, "confidence": pl.Float64})
     if catalogue["problem"].null_count():
         found = find_cameras(source, catalogue, Named(checkpoint.name, checkpoint), device).cameras

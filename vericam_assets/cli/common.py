@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from vericam_assets.core.home import home
 from vericam_assets.nn.choices import check_device
+from vericam_assets.outputs.names import EXPORTS
 from vericam_assets.watching.watches import MARGIN
 
 if TYPE_CHECKING:
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vericam_assets")
 
+
+class _Source(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return value if "://" in str(value) else super().convert(value, param, ctx)
+
+
+SOURCE = _Source(exists=True)
 FILE = click.Path(exists=True, dir_okay=False)
 FOLDER = click.Path(exists=True, file_okay=False)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -77,6 +85,27 @@ plan_options = options(
     click.option("--ratios", help="train/val/test or train/test.  [default: 60/20/20]"),
     click.option("--folds", type=int, help="Make this many folds instead."),
     click.option("--seed", type=SEED, help="The same seed gives the same split.  [default: 0]"),
+)
+dataset_split_options = options(
+    click.option(
+        "--balance",
+        metavar="COLUMN",
+        help="A class column of --labels, `folder` or `none`.  [default: the dataset's classes]",
+    ),
+    click.option(
+        "--keep-together",
+        metavar="COLUMN",
+        help="Images with one value in this column of --labels share a partition.",
+    ),
+    click.option(
+        "--export",
+        multiple=True,
+        type=click.Choice([*EXPORTS, "none"]),
+        help="Also write the split in this form. Can be repeated.",
+    ),
+    click.option(
+        "--copy", is_flag=True, help="Copy the files into exports, so that those can move."
+    ),
 )
 extend_option = click.option(
     "--extend",

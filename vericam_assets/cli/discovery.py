@@ -1,5 +1,6 @@
-"""The commands for folders of images without labels."""
+"""The commands for datasets without camera labels."""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +11,15 @@ import click
 from vericam_assets.cli import common
 from vericam_assets.core.files import read_json
 from vericam_assets.outputs.names import WARNINGS
+from vericam_assets.outputs.record import Record
 
 if TYPE_CHECKING:
     from vericam_assets.workflow.results import Result
 
+# What to hand to training code.
+_STARTS = re.compile(r"yolo/data(-fold-0)?\.yaml|coco/train(-fold-0)?\.json|voc|masks|imagefolder")
 _collection_options = common.options(
-    click.argument("images", type=common.FOLDER),
+    click.argument("images", metavar="SOURCE", type=common.SOURCE),
     click.option("--model", help="A models:/ URI, a checkpoint, or built-in.  [default: built-in]"),
 )
 
@@ -25,7 +29,10 @@ _collection_options = common.options(
 @common.extend_option
 @common.output_options
 def discover(images: str, model: str | None, extend: Path | None, device: str, out: Path) -> None:
-    """Find the cameras in a folder of IMAGES."""
+    """Find the cameras in a dataset.
+
+    SOURCE is a folder, a .zip, a data.yaml, a COCO file, or an address such as s3://bucket/prefix.
+    """
     found = _materialise("discover", images, model, device, {}, out, extend).metrics
     click.echo(f"Cameras: {found['cameras']:,.0f}, in {found['images']:,.0f} images.")
     common.print_report_path(out)
@@ -38,6 +45,7 @@ def _materialise(job: str, images: str, model: str | None, device: str, *more: A
         *_, result = run_command(launcher.collection, job, images, model, *more)
     if "embedded" in result.metrics:
         click.echo(f"Embedded {result.metrics['embedded']:,.0f} images.")
+    if result.file(WARNINGS).exists():
         click.echo(result.file(WARNINGS).read_text(encoding="utf-8"), nl=False)
     return result
 
@@ -47,31 +55,32 @@ def _materialise(job: str, images: str, model: str | None, device: str, *more: A
 @common.plan_options
 @common.extend_option
 @click.option("--labels", type=common.FILE, help="Known cameras (image,camera), for some or all.")
-@click.option("--balance", metavar="COLUMN", help="A class column of --labels, or `folder`.")
-@click.option(
-    "--export",
-    multiple=True,
-    type=click.Choice(["imagefolder", "yolo", "protocol"]),
-    help="Also write the split in this form. Can be repeated.",
-)
+@common.dataset_split_options
 @common.output_options
 def split(
     images: str,
     model: str | None,
     export: Sequence[str],
+    copy: bool,
     extend: Path | None,
     device: str,
     out: Path,
     **settings: Any,
 ) -> None:
-    """Split a folder of IMAGES, keeping cameras apart."""
-    result = _materialise("split", images, model, device, settings, out, extend, export)
+    """Split a dataset, keeping cameras apart.
+
+    SOURCE is as for `discover`. A dataset with annotations comes back in its own format.
+    """
+    result = _materialise("split", images, model, device, settings, out, extend, export, copy)
     summary = read_json(result.file("split.json"))
     for name, part in summary["partitions"].items():
         size = f"{part['images']:7,} images ({part['share']:5.1%}), {part['cameras']:,} cameras"
         click.echo(f"{name:8}{size}" + (f"; {_leak(part)}" if "leaked_fraction" in part else ""))
     for note in summary["notes"]:
         click.echo(f"Note: {note}")
+    record = Record.load(out.expanduser()) or Record()
+    for name in filter(_STARTS.fullmatch, record.files):
+        click.echo(f"Export: {out.resolve() / name}")
     common.print_report_path(out)
 
 
@@ -80,7 +89,7 @@ def split(
 @click.option(
     "--splits",
     type=common.FILE,
-    help="A table of image and split or fold.  [default: the partition folders in IMAGES]",
+    help="A table of image and split or fold.  [default: the dataset's own split]",
 )
 @click.option(
     "--fail-above",
@@ -99,7 +108,10 @@ def audit(
     device: str,
     out: Path,
 ) -> None:
-    """Estimate how much a split of IMAGES leaks."""
+    """Estimate how much a split leaks.
+
+    SOURCE is as for `discover`.
+    """
     result = _materialise("audit", images, model, device, {"splits": splits or ""}, out)
     summary = read_json(result.file("audit.json"))
     for name, part in summary["partitions"].items():

@@ -19,10 +19,11 @@ _EXPERIMENT = ("preset", "labels", "protocols", "min_images")
 
 
 @click.command()
-@click.argument("images", type=common.FOLDER)
+@click.argument("images", type=common.SOURCE)
 @click.option("--out", default="out", type=click.Path(file_okay=False), help="Gets current/.")
 @click.option("--model", help="A models:/ URI, a checkpoint, or built-in.  [default: built-in]")
 @common.plan_options
+@common.dataset_split_options
 @common.extend_option
 @click.option("--mend/--no-mend", help="Mend the split as soon as it turns out to leak.")
 @click.option(
@@ -37,14 +38,17 @@ _EXPERIMENT = ("preset", "labels", "protocols", "min_images")
 @click.option("--retrain/--no-retrain", help="Also train on the folder's labels, on a schedule.")
 @common.margin_option
 @click.option("--preset", default="default", help="With --retrain, as for `run`.")
-@click.option("--labels", type=common.FILE, help="With --retrain, as for `run`.")
+@click.option(
+    "--labels", type=common.FILE, help="For --balance and --keep-together, and for --retrain."
+)
 @click.option("--protocol", "protocols", multiple=True, type=common.FILE, help="The same.")
 @click.option("--min-images", default=10, type=click.IntRange(1), help="The same.")
 @click.pass_context
 def watch(context: click.Context, images: str, extend: Path | None, **options: Any) -> None:
     """Keep the cameras and split of IMAGES current.
 
-    For a folder that is watched already, this changes the options that you give.
+    IMAGES is a folder or a bucket. For one that is watched already, this changes the options
+    that you give.
     """
     common.log.info("State: %s", home())
     from vericam_assets.watching.registration import register
@@ -56,6 +60,8 @@ def watch(context: click.Context, images: str, extend: Path | None, **options: A
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
     training = {name: given.pop(name) for name in _EXPERIMENT if name in given}
+    if "labels" in training and given.keys() & {"balance", "keep_together"}:
+        given["labels"] = training["labels"] if given.get("retrain") else training.pop("labels")
     if given.get("retrain"):
         from vericam_assets.workflow.experiments import Experiment
 
@@ -66,7 +72,10 @@ def watch(context: click.Context, images: str, extend: Path | None, **options: A
         with suppress(VeriCamError):
             common.log.info("Its model is %s.", experiment.model_name)
     elif training:
-        raise VeriCamError("--preset, --labels, --protocol and --min-images need --retrain.")
+        raise VeriCamError(
+            "--preset, --protocol and --min-images need --retrain. So does --labels, without "
+            "--balance or --keep-together."
+        )
     elif "retrain" in given:
         given["retrain"] = None
     added = register(images, given, str(extend) if extend else None)

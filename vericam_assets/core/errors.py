@@ -8,6 +8,10 @@ class VeriCamError(Exception):
     """A mistake in the input or the set-up. The message names the file and the cause."""
 
 
+class UnreachableError(VeriCamError):
+    """A whole source has failed, so no file of it may be taken for a bad one."""
+
+
 def some(names: Iterable[object], limit: int = 5) -> str:
     """List the first few names for a message, and count the rest."""
     listed = [str(name) for name in names]

@@ -21,6 +21,7 @@ OWN_FOLDER_MARK = ".vericam"
 LEDGER = "ledger.zip"
 # What file managers leave in any folder that they have shown.
 LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+_LEAVING = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.($|[/\\])")
 _FULL_BELOW = 100_000
 
 
@@ -95,6 +96,11 @@ def existing_folder(path: str) -> str:
     if not Path(folder := absolute(path)).is_dir():
         raise VeriCamError(f"{path} is not a folder.")
     return folder
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path is below the folder in which it starts, on Windows too."""
+    return bool(name.strip("./")) and not _LEAVING.search(name)
 
 
 def printable(name: str) -> str:

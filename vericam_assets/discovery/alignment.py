@@ -13,23 +13,33 @@ from tqdm import tqdm
 from vericam_assets.clustering.graph import Labels, Vectors
 from vericam_assets.clustering.groups import members_of
 from vericam_assets.core.parallel import in_order
+from vericam_assets.discovery.poses import FROM_CELLS, MIRROR, Pose, moved
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.edges import SHAPE, local_detail
+from vericam_assets.sources.edges import SHAPE, TO_CELLS, local_detail
 
 _ALIGN = METHOD.alignment
 # Room for the shifts. The largest wrap around, which only adds a little noise to them.
 _PADDED = (40, 72)
 
 
-def alignments(signatures: Vectors, first: Labels, second: Labels) -> Vectors:
-    """For each pair of rows, their correlation at the best shift and zoom.
+def alignments(
+    signatures: Vectors, first: Labels, second: Labels, mirrors: bool = False
+) -> tuple[Vectors, Pose]:
+    """For each pair of rows, their correlation at the best shift and zoom, and that pose.
 
     It is in standard deviations of chance. Two different streets reach about 4, and seldom 6.
     """
+    if mirrors and len(first):
+        both = np.vstack([signatures, [moved(each, MIRROR) for each in signatures]])
+        (heights, poses), (flipped, theirs) = (
+            alignments(both, first + offset, second) for offset in (0, len(signatures))
+        )
+        better = (flipped > heights)[:, None, None]
+        return np.maximum(heights, flipped), np.where(better, theirs @ MIRROR, poses)
     zoomed, fixed = np.r_[first, second], np.r_[second, first]
-    scores = np.zeros(len(zoomed), np.float32)
+    scores, peaks = np.zeros(len(zoomed), np.float32), np.zeros(len(zoomed), np.int64)
     if not len(zoomed):
-        return scores
+        return scores, np.empty((0, 3, 3))
     views, others = np.unique(zoomed, return_inverse=True)
     plain = np.stack([_spectra(signatures[view], [1])[0] for view in views])
 
@@ -37,20 +47,34 @@ def alignments(signatures: Vectors, first: Labels, second: Labels) -> Vectors:
         mine = _spectra(signatures[zoomed[pairs[0]]], _zooms()).conj()
         for pair, theirs in zip(pairs, plain[np.searchsorted(views, fixed[pairs])], strict=True):
             product = mine[:, 0] * theirs[0] + mine[:, 1] * theirs[1]
-            scores[pair] = _peak(fft.irfft2(product, _PADDED) * _weights())
+            scores[pair], peaks[pair] = _peak(fft.irfft2(product, _PADDED) * _weights())
 
     done = in_order(align, members_of(others))
     for _ in tqdm(done, "Aligning", len(views), leave=False, disable=None, delay=1):
         pass
-    best: Vectors = scores.reshape(2, -1).max(axis=0)
-    return best
+    (ours, theirs), (there, back) = scores.reshape(2, -1), _poses(peaks).reshape(2, -1, 3, 3)
+    poses = np.where((ours >= theirs)[:, None, None], there, np.linalg.inv(back))
+    return np.maximum(ours, theirs), poses
 
 
-def _peak(correlations: Vectors) -> float:
-    spread = np.sqrt(np.square(correlations).sum() / _shifts()) + 1e-20
-    return float(
-        (correlations.max(axis=(1, 2)) / spread - _ALIGN.zoom_cost * np.log(_zooms())).max()
-    )
+def _peak(correlations: Vectors) -> tuple[float, int]:
+    """Its height, and its place among all zooms and shifts."""
+    spread = np.sqrt(np.vdot(correlations, correlations) / _shifts()) + 1e-20
+    heights = correlations.max(axis=(1, 2)) / spread - _ALIGN.zoom_cost * np.log(_zooms())
+    best = correlations[zoom := int(heights.argmax())]
+    return float(heights[zoom]), zoom * best.size + int(best.argmax())
+
+
+def _poses(peaks: Labels) -> Pose:
+    zooms, *shifts = np.unravel_index(peaks, _weights().shape)
+    cells, scale = np.tile(np.eye(3), (len(peaks), 1, 1)), 1 / _zooms()[zooms]
+    for axis, shift, room, side in zip((1, 0), shifts, _PADDED, SHAPE, strict=False):
+        # Of the two shifts that wrap around to this one, that with more overlap.
+        centred = side * (1 - scale) / 2
+        shift = (shift - centred + room / 2) % room + centred - room / 2
+        cells[:, axis, axis], cells[:, axis, 2] = scale, shift + (scale - 1) / 2
+    poses: Pose = FROM_CELLS @ cells @ TO_CELLS
+    return poses
 
 
 @cache

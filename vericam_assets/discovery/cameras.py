@@ -1,7 +1,7 @@
 """What discovery finds, with how sure each image and each near miss is."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from vericam_assets.clustering.graph import Vectors
 from vericam_assets.clustering.groups import renumber
 from vericam_assets.core.parallel import batches
 from vericam_assets.core.scratch import BLOCK, stack_rows
-from vericam_assets.discovery.collection import distinct_images, skipped_images
+from vericam_assets.discovery.collection import distinct_images, skipped_images, with_masks
+from vericam_assets.discovery.declared import SCHEMA
 from vericam_assets.discovery.likeness import shortened
+from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.signatures import signatures_of
@@ -29,6 +31,12 @@ def fragment_size(cameras: ArrayLike) -> float:
     """A group up to this size is small for its collection, and often part of another camera."""
     labels = renumber(cameras)
     return float(np.quantile(np.bincount(labels)[labels], 0.25)) / 2
+
+
+def are_scenes(views: pl.Series) -> bool:
+    """From the view of each distinct image."""
+    share, fewest = METHOD.views.fixed_above
+    return len(views) < fewest or views.is_duplicated().sum() >= share * len(views)
 
 
 def layouts_of(frames: Sequence[Frame]) -> Iterator[Vectors]:
@@ -48,6 +56,7 @@ class DiscoveryResult:
     # For each distinct image: content, view, camera, confidence, and its exemplar's `row`.
     found: pl.DataFrame
     links: pl.DataFrame
+    declared: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=SCHEMA))
 
     @property
     def root(self) -> Path:
@@ -61,11 +70,25 @@ class DiscoveryResult:
     @cached_property
     def images(self) -> pl.DataFrame:
         """Every usable image, copies too."""
-        return self.catalogue.drop("problem").join(self.found, on="content").sort("image")
+        images = self.catalogue.drop("problem").join(self.found, on="content")
+        return images.join(self.declared, on="image", how="left").sort("image")
 
     @property
     def cameras(self) -> pl.DataFrame:
-        return self.images.select("image", "camera", "confidence")
+        return with_masks(self.images, "image", "camera", "confidence")
+
+    @property
+    def notes(self) -> list[str]:
+        """A warning, if the pictures are not of the kind that cameras can be found in."""
+        if are_scenes(views := self.found["view"]):
+            return []
+        alone = views.is_unique().sum() / len(views)
+        return [
+            f"These do not look like scenes from fixed cameras: {alone:.0%} of the images share "
+            "their background with no other. That is usual for crops, hand-held photos, or one "
+            "frame from each camera. Only repeats and copies can be found among those, so the "
+            "cameras and leak figures here say little."
+        ]
 
     @property
     def skipped(self) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Link the views that may be one camera's, and weigh all that speaks for and against each link."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,14 @@ from vericam_assets.clustering.graph import Labels, Vectors
 from vericam_assets.discovery.alignment import alignments
 from vericam_assets.discovery.appearances import Appearances, paired_products
 from vericam_assets.discovery.likeness import Gallery
+from vericam_assets.discovery.poses import agreement, is_still, refined
 from vericam_assets.parameters import METHOD
 
 _JOIN = METHOD.joining
 # "Many" and "few" are weights that add up to 1, and follow the number of views.
 TERMS = (
     "alignment",
+    "posed",
     "likeness x many",
     "likeness x few",
     "lead x many",
@@ -41,14 +43,14 @@ class Views:
     frames: Labels
     devices: Labels
     appearances: Appearances
+    # Whether some are mirror images, so that any may be.
+    mirrors: bool = False
 
 
-def link_views(
-    views: Views, also: Labels, known: Callable[[Labels], Sequence[float | None]]
-) -> pl.DataFrame:
+def link_views(views: Views, also: Labels, known: Callable[[Labels], Vectors]) -> pl.DataFrame:
     """Pairs of a `first` and a `second` view, with what was measured of each.
 
-    Those in `also` are linked in any case. `known` gives any alignments that were measured before.
+    Those in `also` are linked in any case. `known` gives any `_aligned` rows from before.
     """
     count, gallery, looks = len(views.sums), Gallery(views.sums), views.appearances
     candidates, cosines, _, scene = gallery.matches(np.arange(count), views.frames > 1)
@@ -59,10 +61,11 @@ def link_views(
     keys, places = np.unique(listed @ [count, 1], return_index=True)
     pairs, aligned = np.c_[keys // count, keys % count], places < sum(map(len, likely))
 
-    scenes, alignment = gallery.without_overlays(scene), np.full(len(pairs), np.nan, np.float32)
-    alignment[aligned] = np.array(known(pairs[aligned]), np.float32)
-    new = aligned & np.isnan(alignment)
-    alignment[new] = alignments(scenes, *pairs[new].T)
+    scenes, slid = gallery.without_overlays(scene), np.full((len(pairs), 2), np.nan, np.float32)
+    slid[aligned] = known(pairs[aligned])
+    new = aligned & np.isnan(slid[:, 0])
+    slid[new] = _aligned(scenes, pairs[new], views.mirrors)
+    alignment, posed = slid.T
     # Edges that many views share are an overlay. Those that only two share are a busy street's.
     third = np.sort(np.c_[np.zeros((count, 3), np.float32), cosines])[:, -3]
     cosine = paired_products(gallery.signatures, pairs)
@@ -71,6 +74,7 @@ def link_views(
             "first": pairs[:, 0],
             "second": pairs[:, 1],
             "alignment": pl.Series(alignment, nan_to_null=True),
+            "posed": pl.Series(posed, nan_to_null=True),
             "likeness": paired_products(scenes, pairs),
             "cosine": cosine,
             "lead": cosine - third[pairs].max(axis=1).clip(METHOD.views.chance),
@@ -82,8 +86,20 @@ def link_views(
     return _beyond_usual(links)
 
 
+def _aligned(scenes: Vectors, pairs: Labels, mirrors: bool) -> Vectors:
+    """Each pair's alignment and, if that is high and no overlay's, their cosine in its pose."""
+    scores, poses = alignments(scenes, pairs[:, 0], pairs[:, 1], mirrors)
+    posed = np.full(len(pairs), np.nan, np.float32)
+    for row in np.flatnonzero(scores > METHOD.copies.posed_above):
+        first, second = scenes[pairs[row]]
+        pose = refined(first, second, poses[row])
+        if not is_still(pose) and (found := agreement(first, second, pose)).all_over:
+            posed[row] = found.cosine
+    return np.column_stack([scores, posed])
+
+
 def _beyond_usual(links: pl.DataFrame) -> pl.DataFrame:
-    """With `aligned` and `laid_out`: less what look-alike cameras, or an overlay, would give."""
+    """With `aligned`, `gained` and `laid_out`: less what look-alikes or an overlay give."""
 
     def excess(name: str, usual: float) -> float:
         values = links[name].drop_nulls().to_numpy()
@@ -92,9 +108,13 @@ def _beyond_usual(links: pl.DataFrame) -> pl.DataFrame:
         return above * len(values) / (len(values) + 3)
 
     (usual, factor), overlay = _JOIN.usual_alignment, pl.col("cosine") - pl.col("likeness")
+    alike = excess("alignment", usual)
     shared = _JOIN.overlay_layout * overlay.clip(0) + excess("layout", _JOIN.usual_layout)
     return links.with_columns(
-        aligned=pl.col("alignment").fill_null(0) - factor * excess("alignment", usual),
+        aligned=pl.col("alignment").fill_null(0) - factor * alike,
+        gained=(
+            pl.col("posed") - pl.col("likeness").clip(0) - _JOIN.gained_alike * alike
+        ).fill_null(0),
         laid_out=pl.col("layout") - shared,
     )
 
@@ -131,6 +151,7 @@ def evidence(links: pl.DataFrame, smaller: NDArray, turns: float, views: int) ->
     return np.column_stack(
         [
             within("aligned", _JOIN.alignment),
+            within("gained", _JOIN.gained),
             likeness * many,
             likeness * few,
             within("lead", _JOIN.lead) * many,

@@ -64,6 +64,10 @@ class Gallery:
             rows = nearest(shortened(queries), self._short, wanted)[0]
         return rows if own is None else np.take_along_axis(rows, other_columns(rows, own), axis=1)
 
+    def roughly_nearest(self, short: Vectors) -> Labels:
+        """The one row that is nearest to each `shortened` query."""
+        return nearest(short, self._short, 1)[0][:, 0]
+
     def clearly_match(self, queries: Vectors, rows: Labels) -> NDArray[np.bool_]:
         """Whether each query agrees with its one row all over, as no overlay could explain."""
         parts = zip(batches(queries, _PAIRS), batches(rows, _PAIRS), strict=True)

@@ -1,4 +1,4 @@
-"""From new frames to views: the part of an update that needs no network."""
+"""From new frames to framings: the part of an update that needs no network."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from vericam_assets.core.parallel import batches
 from vericam_assets.core.scratch import BLOCK
 from vericam_assets.discovery.tight_groups import tight_groups
 from vericam_assets.ledger.book import Ledger, conform
-from vericam_assets.ledger.exemplars import device_numbers, edges_of, sums_by, view_devices
+from vericam_assets.ledger.exemplars import device_numbers, devices_by, edges_of, sums_by
 from vericam_assets.ledger.identity import pinned_to
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, Signatures
@@ -23,7 +23,7 @@ from vericam_assets.sources.signatures import signatures_of
 def admit(
     ledger: Ledger, contents: Sequence[str], frames: Mapping[str, Frame], pins: Mapping[str, str]
 ) -> Ledger:
-    """Put these pictures into known views or new ones, each as an exemplar or following one."""
+    """Put these pictures into known framings or new ones, each as an exemplar or following one."""
     batch = pl.DataFrame({"content": contents}, {"content": pl.String})
     new = batch.join(ledger.images, on="content", how="anti", maintain_order="left").with_columns(
         pinned=False, corrected=False, arrived=pl.lit(ledger.revision, pl.Int64)
@@ -36,14 +36,14 @@ def admit(
     def load(rows: slice | Sequence[int]) -> Signatures:
         return signatures_of([frames[content] for content in batch["content"][rows]])
 
-    known = ledger.exemplars["view"].to_numpy()
-    devices = device_numbers(pl.concat([view_devices(ledger.exemplars), batch["device"]]))
+    known = ledger.exemplars["framing"].to_numpy()
+    devices = device_numbers(pl.concat([devices_by(ledger.exemplars, "framing"), batch["device"]]))
     labels, sums = tight_groups(sums_by(ledger.exemplars, known), np.bincount(known), load, devices)
-    views = labels[len(labels) - len(batch) :]
+    framings = labels[len(labels) - len(batch) :]
 
     # A frame follows only one that came with it, and that has the same camera, device and pin.
     alike = batch.select(
-        pl.struct(pl.Series(views), "camera", "device", pinned_to(pins)).rank("dense")
+        pl.struct(pl.Series(framings), "camera", "device", pinned_to(pins)).rank("dense")
     )
     anchors, firmness = np.arange(len(batch)), np.zeros(len(batch))
     chosen: dict[int, bytes] = {}
@@ -57,13 +57,13 @@ def admit(
             unit = unit_rows(own)
             closest = nearest(unit[len(first) :], unit[: len(first)], 1)[0][:, 0]
             anchors[rows[len(first) :]] = first[closest]
-            firmness[rows] = _firmness(own.astype(np.float32), sums[views[rows[0]]])
+            firmness[rows] = _firmness(own.astype(np.float32), sums[framings[rows[0]]])
 
     placed = batch.select("content", anchor=batch["content"][anchors], firmness=firmness.round(4))
-    exemplars = batch.with_columns(view=views)[list(chosen)].with_columns(
+    exemplars = batch.with_columns(framing=framings)[list(chosen)].with_columns(
         edges=pl.Series(chosen.values(), dtype=pl.Binary)
     )
-    every = [ledger.exemplars.with_columns(view=labels[known]), exemplars]
+    every = [ledger.exemplars.with_columns(framing=labels[known]), exemplars]
     return replace(
         ledger,
         images=images.update(placed, on="content"),
@@ -113,12 +113,12 @@ def with_signatures(ledger: Ledger, frames: Mapping[str, Frame]) -> Ledger:
 
 
 def regrouped(ledger: Ledger) -> Ledger:
-    """The exemplars in views that owe nothing to the order in which they came."""
+    """The exemplars in framings that owe nothing to the order in which they came."""
     table, none = ledger.exemplars, np.empty((0, LENGTH), np.float32)
-    views, _ = tight_groups(
+    framings, _ = tight_groups(
         none,
         np.empty(0, np.int64),
         lambda rows: edges_of(table[rows]),
         device_numbers(table["device"]),
     )
-    return replace(ledger, exemplars=table.with_columns(view=views))
+    return replace(ledger, exemplars=table.with_columns(framing=framings))

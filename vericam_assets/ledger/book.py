@@ -12,12 +12,14 @@ import polars as pl
 
 from vericam_assets.core.scratch import BLOCK
 from vericam_assets.discovery.cameras import DiscoveryResult, camera_name
+from vericam_assets.discovery.declared import declared_of
 from vericam_assets.discovery.likeness import shortened
 from vericam_assets.discovery.network import ModelNote
+from vericam_assets.sources.dataset import CLASSES
 from vericam_assets.sources.labels import Label
 from vericam_assets.sources.signatures import unpack
 from vericam_assets.sources.source import Source
-from vericam_assets.splitting.fair import SplitPlan
+from vericam_assets.splitting.plans import SplitPlan
 
 # Who caused an event.
 VERICAM, USER = "vericam", "user"
@@ -32,10 +34,15 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "content": _TEXT,
         "daylight": pl.Float64,
         "device": _TEXT,
+        "further": pl.List(_TEXT),
+        "masks": pl.List(_TEXT),
+        "original": _TEXT,
         "problem": _TEXT,
     },
     # The labels that a split was last given.
-    "labels": {"image": _TEXT, "camera": _TEXT, "category": _TEXT},
+    "labels": {"image": _TEXT, "camera": _TEXT, "category": _TEXT, "together": _TEXT},
+    # The classes that the dataset itself gave it.
+    "classes": CLASSES,
     # Every picture ever seen. It follows the exemplar that is its `anchor`, unless it is `pinned`.
     "images": {
         "content": _TEXT,
@@ -51,19 +58,23 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "arrived": _COUNT,
     },
     # The pictures that speak for each view, with their `edges`. Keyframes have an `embedding` too,
-    # as `network.embed` packs it.
+    # as `network.embed` packs it. A view has one `framing`, and another for each kind of copy.
     "exemplars": {
         "content": _TEXT,
+        "framing": _COUNT,
         "view": _COUNT,
         "device": _TEXT,
         "edges": pl.Binary,
         "embedding": pl.Binary,
     },
-    # `compared` names the state of the views in which the `alignment` was measured.
+    # Two exemplars of one scene, and the top two rows of the pose from the first to the second.
+    "copies": {"first": _TEXT, "second": _TEXT, "pose": pl.List(pl.Float64)},
+    # `compared` names the state of the views in which `alignment` and `posed` were measured.
     "links": {
         "first": _COUNT,
         "second": _COUNT,
         "alignment": pl.Float32,
+        "posed": pl.Float32,
         "probability": pl.Float64,
         "affinity": pl.Float64,
         "compared": _TEXT,
@@ -92,8 +103,10 @@ def now() -> str:
 
 
 def conform(name: str, table: pl.DataFrame) -> pl.DataFrame:
-    """Just the columns of one of the ledger's tables, in order."""
-    return table.select(pl.col(column).cast(kind) for column, kind in SCHEMAS[name].items())
+    """Just the columns of one of the ledger's tables, in order. Those that it lacks are null."""
+    lacking = {column: None for column in SCHEMAS[name] if column not in table.columns}
+    columns = (pl.col(column).cast(kind) for column, kind in SCHEMAS[name].items())
+    return table.with_columns(**lacking).select(columns)
 
 
 def _empty(name: str) -> Callable[[], pl.DataFrame]:
@@ -134,8 +147,10 @@ class Ledger:
     split: SplitSettings | None = None
     files: pl.DataFrame = field(default_factory=_empty("files"))
     labels: pl.DataFrame = field(default_factory=_empty("labels"))
+    classes: pl.DataFrame = field(default_factory=_empty("classes"))
     images: pl.DataFrame = field(default_factory=_empty("images"))
     exemplars: pl.DataFrame = field(default_factory=_empty("exemplars"))
+    copies: pl.DataFrame = field(default_factory=_empty("copies"))
     links: pl.DataFrame = field(default_factory=_empty("links"))
     events: pl.DataFrame = field(default_factory=_empty("events"))
     updates: pl.DataFrame = field(default_factory=_empty("updates"))
@@ -152,12 +167,14 @@ class Ledger:
         return replace(self, events=self.events.vstack(pl.DataFrame(rows, SCHEMAS["events"])))
 
     def with_labels(self, labels: Mapping[str, Label]) -> "Ledger":
-        rows = [(image, label.camera, label.category) for image, label in sorted(labels.items())]
+        rows = [
+            (image, it.camera, it.category, it.together) for image, it in sorted(labels.items())
+        ]
         return replace(self, labels=pl.DataFrame(rows, SCHEMAS["labels"], orient="row"))
 
     @cached_property
     def given(self) -> dict[str, Label]:
-        return {image: Label(camera, category=kind) for image, camera, kind in self.labels.rows()}
+        return {image: Label(camera, None, *rest) for image, camera, *rest in self.labels.rows()}
 
     @cached_property
     def successors(self) -> dict[str, str]:
@@ -188,6 +205,10 @@ class Ledger:
             self.images, on="content", maintain_order="left"
         )
 
+    @cached_property
+    def declared(self) -> pl.DataFrame:
+        return declared_of(self.usable, self.images, self.classes)
+
     def result(self) -> DiscoveryResult:
         """The images that are in the folder."""
         assert self.model
@@ -203,5 +224,5 @@ class Ledger:
         blocks = self.exemplars.iter_slices(BLOCK)
         layouts = np.concatenate([shortened(unpack(block["edges"].to_list())) for block in blocks])
         return DiscoveryResult(
-            self.source, self.model.description, self.files, layouts, found, links
+            self.source, self.model.description, self.files, layouts, found, links, self.declared
         )

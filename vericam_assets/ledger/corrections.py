@@ -39,7 +39,7 @@ def move(ledger: Ledger, images: Sequence[str], camera: str) -> Ledger:
     names = [index.find(image, Path.cwd()) for image in images]
     for typed, name in zip(images, names, strict=True):
         if name not in contents:
-            raise VeriCamError(f"{typed} is not among the filed images of {ledger.root}.")
+            raise VeriCamError(f"{typed} is not among the filed images of {ledger.source}.")
     if camera == NEW and NEW not in ledger.names:
         ledger, (target,) = ledger.new_names(1)
     else:

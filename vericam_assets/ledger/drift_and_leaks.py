@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 from vericam_assets.core.errors import command, some
 from vericam_assets.ledger.book import Ledger
 from vericam_assets.ledger.lasting_split import leaks
-from vericam_assets.splitting.fair import title
+from vericam_assets.splitting.plans import title
 
 LEAK = "no_camera_across_partitions"
 # By check: the column that it follows, and what that counts.

@@ -1,4 +1,4 @@
-"""Keep a bounded number of signatures for each view, however many frames it has had.
+"""Keep a bounded number of signatures for each framing, however many frames it has had.
 
 Only these exemplars are compared again. Every other image follows the exemplar that is most like
 it, so it still goes the right way when a correction divides its view.
@@ -19,7 +19,7 @@ from vericam_assets.sources.edges import LENGTH, Signatures
 from vericam_assets.sources.signatures import unpack
 
 # A correction can give one view's frames to several cameras, and each needs its exemplars.
-_CELL = ("view", "camera")
+_CELL = ("framing", "camera")
 
 
 def edges_of(exemplars: pl.DataFrame) -> Signatures:
@@ -36,8 +36,8 @@ def sums_by(exemplars: pl.DataFrame, labels: Labels) -> Vectors:
     return sums
 
 
-def view_devices(exemplars: pl.DataFrame) -> pl.Series:
-    return exemplars.group_by("view").agg(pl.max("device")).sort("view")["device"]
+def devices_by(exemplars: pl.DataFrame, column: str) -> pl.Series:
+    return exemplars.group_by(column).agg(pl.max("device")).sort(column)["device"]
 
 
 def device_numbers(devices: pl.Series) -> Labels:
@@ -50,7 +50,8 @@ def thin(ledger: Ledger) -> Ledger:
     recent = pl.col("arrived").rank("ordinal", descending=True).over(_CELL) <= METHOD.lasting.recent
     signed = pl.col("edges").is_not_null()
     # Rows are in order of content, which is random.
-    claim = 4 * pl.col("embedding").is_not_null() + 2 * signed + recent
+    copied = pl.col("content").is_in(pl.concat(ledger.copies["first", "second"]).implode())
+    claim = 8 * copied + 4 * pl.col("embedding").is_not_null() + 2 * signed + recent
     kept = claim.rank("ordinal", descending=True).over(_CELL) <= METHOD.lasting.exemplars
     table = ledger.exemplars.join(known, on="content", maintain_order="left").with_columns(
         kept=kept & (signed | ~signed.any().over(_CELL))

@@ -22,6 +22,7 @@ def extend(
     *,
     split: SplitSettings | None = None,
     labels: Mapping[str, Label] | None = None,
+    classes: pl.DataFrame | None = None,
     mend: bool = False,
     refit: bool = False,
 ) -> Ledger:
@@ -31,7 +32,15 @@ def extend(
     )
     time = now()
     ledger = update_ledger(
-        earlier, source, catalogue, named, time=time, device=device, labels=labels, refit=refit
+        earlier,
+        source,
+        catalogue,
+        named,
+        time=time,
+        device=device,
+        labels=labels,
+        classes=classes,
+        refit=refit,
     )
     if split is None:
         return ledger

@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vericam_assets.clustering.graph import Labels, nearest, unit_rows
+from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
 from vericam_assets.clustering.groups import members_of, renumber
 from vericam_assets.core.files import digest
 from vericam_assets.discovery.appearances import appearances_of
-from vericam_assets.discovery.cameras import fragment_size
+from vericam_assets.discovery.cameras import are_scenes, fragment_size
 from vericam_assets.discovery.evidence import Views, link_views, weighed
 from vericam_assets.discovery.joining import join_views
 from vericam_assets.discovery.network import unpack_embeddings
 from vericam_assets.ledger.book import Ledger, conform
-from vericam_assets.ledger.exemplars import device_numbers, edges_of, sums_by, view_devices
+from vericam_assets.ledger.copies import has_mirrors, view_sums
+from vericam_assets.ledger.exemplars import device_numbers, devices_by, edges_of, sums_by
 from vericam_assets.ledger.identity import name_groups, pinned_to
 from vericam_assets.parameters import METHOD
 
@@ -25,18 +26,28 @@ _JOIN = METHOD.joining
 
 def views_of(ledger: Ledger) -> Views:
     assert ledger.model
-    table, views = ledger.exemplars, ledger.exemplars["view"].to_numpy()
-    followers = ledger.images.join(table.select("view", anchor="content"), on="anchor")["view"]
+    table, (sums, mains) = ledger.exemplars, view_sums(ledger)
+    framings = table.group_by("view").agg(pl.n_unique("framing")).sort("view")["framing"].to_numpy()
     keyframes = table.drop_nulls("embedding")
     signatures, layouts, embeddings = unpack_embeddings(
         keyframes["embedding"].to_list(), ledger.model
     )
+    # The mean layout of several framings would resemble any street's.
+    layouts = layouts * np.isin(keyframes["framing"], mains)[:, None]
     return Views(
-        sums_by(table, views),
-        np.bincount(followers.to_numpy()),
-        device_numbers(view_devices(table)),
+        sums,
+        # Copies add little to what a view's frames show.
+        np.ceil(_followers(ledger) / framings**0.5).astype(np.int64),
+        device_numbers(devices_by(table, "view")),
         appearances_of(signatures, layouts, embeddings, keyframes["view"].to_numpy()),
+        has_mirrors(ledger),
     )
+
+
+def _followers(ledger: Ledger) -> Labels:
+    """How many pictures each view has had."""
+    anchors = ledger.exemplars.select("view", anchor="content")
+    return np.bincount(ledger.images.join(anchors, on="anchor")["view"].to_numpy())
 
 
 def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
@@ -51,10 +62,12 @@ def measure_links(ledger: Ledger, views: Views) -> pl.DataFrame:
         a, b = (pl.lit(names[ends]) for ends in pairs.T)
         return pl.select(pl.min_horizontal(a, b) + pl.max_horizontal(a, b)).to_series()
 
-    def known(pairs: Labels) -> list[float | None]:
-        return list(map(before.get, compared(pairs)))
+    def known(pairs: Labels) -> Vectors:
+        asked = compared(pairs).to_frame("compared")
+        found = asked.join(before, on="compared", how="left", maintain_order="left")
+        return found["alignment", "posed"].to_numpy()
 
-    before = dict(ledger.links.drop_nulls("alignment")["compared", "alignment"].rows())
+    before = ledger.links.drop_nulls("alignment").unique("compared")
     owned = pl.DataFrame({"camera": _cameras(ledger), "frames": views.frames}).with_row_index(
         "view"
     )
@@ -87,6 +100,8 @@ def regroup(ledger: Ledger, pins: Mapping[str, str], fresh: pl.Series) -> Ledger
     members = table["view"].to_numpy()
     groups = _obey_pins(cameras[members], table)
     certainty = _certainty(links, cameras, views.frames)[members]
+    if not are_scenes(pl.Series(np.arange(len(cameras)).repeat(_followers(ledger)))):
+        certainty *= _JOIN.doubtful_below
     grouped = table.with_columns(group=groups, certainty=certainty)
     return name_groups(replace(ledger, links=links), grouped, pins)
 

@@ -10,7 +10,8 @@ from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.ledger.book import Event, Ledger, SplitSettings
 from vericam_assets.sources.partition_names import SPLITS
 from vericam_assets.splitting import fair
-from vericam_assets.splitting.fair import title
+from vericam_assets.splitting.plans import title
+from vericam_assets.splitting.result import FairSplit
 
 
 def homes(ledger: Ledger) -> pl.DataFrame:
@@ -100,7 +101,10 @@ def extend_split(ledger: Ledger, settings: SplitSettings) -> Ledger:
 def _pieces(ledger: Ledger) -> pl.DataFrame:
     """A row for each usable file, and one without `image` for each view that has none left."""
     views = ledger.exemplars.select("view", pl.max("device").over("view"), anchor="content")
-    present = ledger.usable.join(views.drop("device"), on="anchor").sort("content", "image")
+    present = ledger.usable.join(views.drop("device"), on="anchor").join(
+        ledger.declared, on="image"
+    )
+    present = present.sort("content", "image")
     gone = (
         ledger.images.join(views, on="anchor", how="left")
         .join(present, on=["view", "camera"], how="anti")
@@ -110,7 +114,7 @@ def _pieces(ledger: Ledger) -> pl.DataFrame:
     return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
 
 
-def current_split(ledger: Ledger, discovery: DiscoveryResult | None = None) -> fair.FairSplit:
+def current_split(ledger: Ledger, discovery: DiscoveryResult | None = None) -> FairSplit:
     """`discovery` is the ledger's result, if that is at hand."""
     assert ledger.split
     plan, discovery = ledger.split.plan, discovery or ledger.result()

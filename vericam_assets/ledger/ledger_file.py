@@ -14,10 +14,10 @@ from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import check_format, replacing
 from vericam_assets.discovery.network import ModelNote
 from vericam_assets.ledger.book import SCHEMAS, USER, Ledger, SplitSettings, conform
-from vericam_assets.ledger.migration import from_version_1
-from vericam_assets.sources.source import Folder
+from vericam_assets.ledger.migration import FROM_VERSION_3, from_version_1
+from vericam_assets.sources.dataset import open_source
 
-FORMAT = 2
+FORMAT = 3
 _RECORD = "ledger.json"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -32,7 +32,7 @@ _DAMAGE = (
 def save_ledger(ledger: Ledger, path: Path) -> None:
     record = {
         "format": FORMAT,
-        "root": str(ledger.root),
+        "root": str(ledger.source),
         "revision": ledger.revision,
         "time": ledger.time,
         "numbered": ledger.numbered,
@@ -49,7 +49,7 @@ def save_ledger(ledger: Ledger, path: Path) -> None:
 
 
 def _check_version(path: Path, record: dict[str, Any]) -> None:
-    if record.get("format") != 1:
+    if record.get("format") not in range(1, FORMAT):
         check_format(path, record.get("format"), FORMAT)
 
 
@@ -93,10 +93,15 @@ def load_ledger(path: Path) -> Ledger:
             model, found = from_version_1(archive, record["model"])
         else:
             model = record["model"] and ModelNote(**record["model"])
-            found = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in SCHEMAS}
+            stored = [
+                name for name in SCHEMAS if name not in FROM_VERSION_3 or record["format"] > 2
+            ]
+            found = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in stored}
+        if record["format"] < FORMAT:
+            found["exemplars"] = found["exemplars"].with_columns(framing="view")
         tables: dict[str, Any] = {name: conform(name, table) for name, table in found.items()}
         return Ledger(
-            source=Folder(Path(record["root"])),
+            source=open_source(record["root"]),
             revision=record["revision"],
             time=record["time"],
             numbered=record["numbered"],

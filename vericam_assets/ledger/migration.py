@@ -15,11 +15,15 @@ from vericam_assets.ledger.book import SCHEMAS
 from vericam_assets.nn.model_kinds import BUILT_IN
 from vericam_assets.sources.signatures import signature_of
 
+FROM_VERSION_3 = ("copies", "classes")
+
 
 def from_version_1(
     archive: zipfile.ZipFile, model: dict[str, Any] | None
 ) -> tuple[ModelNote | None, dict[str, pl.DataFrame]]:
-    members = {name: name for name in SCHEMAS} | {"exemplars": "witnesses"}
+    members = {name: name for name in SCHEMAS if name not in FROM_VERSION_3} | {
+        "exemplars": "witnesses"
+    }
     tables = {
         name: pl.read_parquet(archive.read(f"{its}.parquet")) for name, its in members.items()
     }
@@ -29,14 +33,9 @@ def from_version_1(
         note = ModelNote(model["name"], model["digest"], model["description"])
     edges = in_order(lambda picture: picture and signature_of(picture), pictures)
     return note or None, tables | {
-        "files": tables["files"].with_columns(device=None),
         "images": tables["images"].with_columns(firmness="confidence"),
         "exemplars": tables["exemplars"].with_columns(
-            device=None,
-            edges=pl.Series(list(edges), dtype=pl.Binary),
-            embedding=None,
+            edges=pl.Series(list(edges), dtype=pl.Binary)
         ),
-        "links": tables["links"].with_columns(
-            alignment=None, probability="chance", affinity="chance"
-        ),
+        "links": tables["links"].with_columns(probability="chance", affinity="chance"),
     }

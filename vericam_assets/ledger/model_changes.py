@@ -1,7 +1,7 @@
 """Which model an update uses, how another takes over, and what it is shown."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -31,19 +31,25 @@ def change_model(ledger: Ledger, named: Named | None) -> Ledger:
     return replace(ledger, model=note, exemplars=cleared)
 
 
-def embed_keyframes(
-    ledger: Ledger, named: Named | None, frames: Mapping[str, Frame], device: str
-) -> tuple[Ledger, int]:
-    """Show the network a few frames of each view that it has not seen. Returns how many."""
-    unseen = ledger.exemplars.filter(pl.col("embedding").is_null().all().over("view"))
+def new_keyframes(ledger: Ledger, frames: Mapping[str, Frame]) -> list[str]:
+    """A few frames of each framing that the network has not seen."""
+    unseen = ledger.exemplars.filter(pl.col("embedding").is_null().all().over("framing"))
     present = unseen.filter(pl.Series([c in frames for c in unseen["content"]], dtype=pl.Boolean))
-    contents = sorted(
-        view["content"][row]
-        for _, view in present.group_by("view")
-        for row in choose_keyframes(edges_of(view))
+    return sorted(
+        framing["content"][row]
+        for _, framing in present.group_by("framing")
+        for row in choose_keyframes(edges_of(framing))
     )
-    if not contents:
-        return ledger, 0
-    embeddings = network.embed(named, [frames[content] for content in contents], device)
+
+
+def embed_keyframes(
+    ledger: Ledger, named: Named | None, keyframes: Sequence[Frame], device: str
+) -> Ledger:
+    if not keyframes:
+        return ledger
+    contents, embeddings = (
+        [each.content for each in keyframes],
+        network.embed(named, keyframes, device),
+    )
     made = pl.DataFrame({"content": contents, "embedding": embeddings})
-    return replace(ledger, exemplars=ledger.exemplars.update(made, on="content")), len(contents)
+    return replace(ledger, exemplars=ledger.exemplars.update(made, on="content"))

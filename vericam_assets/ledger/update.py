@@ -6,18 +6,25 @@ can simply be made again.
 
 import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
 
 from vericam_assets.discovery.cameras import DiscoveryResult
-from vericam_assets.discovery.collection import distinct_images
+from vericam_assets.discovery.collection import distinct_pictures
 from vericam_assets.ledger.arrivals import admit, regrouped, with_signatures
 from vericam_assets.ledger.book import SCHEMAS, Event, Ledger, conform
+from vericam_assets.ledger.copies import find_copies, with_views
 from vericam_assets.ledger.exemplars import thin
 from vericam_assets.ledger.grouping import regroup
 from vericam_assets.ledger.identity import pinned_to
-from vericam_assets.ledger.model_changes import change_model, embed_keyframes, is_other_model
+from vericam_assets.ledger.model_changes import (
+    change_model,
+    embed_keyframes,
+    is_other_model,
+    new_keyframes,
+)
 from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.frame_tables import FramesByContent
@@ -25,6 +32,8 @@ from vericam_assets.sources.labels import Label
 from vericam_assets.sources.source import Source
 
 log = logging.getLogger(__name__)
+
+_INPUTS = ("files", "labels", "classes")
 
 
 def update_ledger(
@@ -36,15 +45,17 @@ def update_ledger(
     time: str | None,
     device: str,
     labels: Mapping[str, Label] | None = None,
+    classes: pl.DataFrame | None = None,
     refit: bool = False,
 ) -> Ledger:
     """The next revision, or `earlier` itself if nothing changed.
 
-    Without `labels`, the earlier ones stand for the files that are still the same.
+    Without `labels`, the earlier ones stand for the files that are still the same. So do `classes`.
     """
     ledger = open_revision(earlier, source, catalogue, time, labels)
+    ledger = ledger if classes is None else replace(ledger, classes=classes)
     repinned = _pins(ledger) != dict(ledger.images.filter("pinned")["content", "camera"].rows())
-    same = ledger.files.equals(earlier.files) and ledger.labels.equals(earlier.labels)
+    same = all(getattr(ledger, name).equals(getattr(earlier, name)) for name in _INPUTS)
     renew = refit or is_other_model(ledger, named)
     if same and source == earlier.source and not (renew or repinned):
         return earlier
@@ -76,7 +87,7 @@ def find_views(
 
     It is the same ledger if there was nothing to do.
     """
-    images, pins = distinct_images(ledger.files), _pins(ledger)
+    images, pins = distinct_pictures(ledger.files), _pins(ledger)
     arrivals = images.join(ledger.images, on="content", how="anti")["content"]
     strays = images["content"].filter(images["content"].is_in(_strays(ledger, pins).implode()))
     if not (len(arrivals) or len(strays) or refit or is_other_model(ledger, named)):
@@ -91,7 +102,12 @@ def find_views(
     if waiting := sorted({*arrivals, *strays}):
         log.info("Filing %s images.", f"{len(waiting):,}")
         ledger = admit(ledger, waiting, frames, pins)
-    return embed_keyframes(ledger, named, frames, device)
+    new = new_keyframes(ledger, frames)
+    # torch takes seconds to load, on one core.
+    with ThreadPoolExecutor(1) as meanwhile:
+        copies = meanwhile.submit(find_copies, ledger, new, frames)
+        ledger = embed_keyframes(ledger, named, [frames[content] for content in new], device)
+    return with_views(replace(ledger, copies=copies.result())), len(new)
 
 
 def name_cameras(earlier: Ledger, ledger: Ledger) -> Ledger:

@@ -72,7 +72,10 @@ class Output:
             if obstacle := self._obstacle(name):
                 raise VeriCamError(f"{obstacle} is a file or a link, not a folder. {advice}")
         taken = sorted(name for name in wanted if os.path.lexists(self.folder / name))
-        if read := [self.folder / name for name in taken if self._is_input(name)]:
+        # The dataset may be an export here, such as `out/yolo`.
+        within = tuple(f"{each}/" for each in self._inputs if each in names.EXPORTS)
+        taken += [name for name in self.ours if name.startswith(within)]
+        if read := [self.folder / n for n in taken if self._is_input(n) or n.startswith(within)]:
             raise VeriCamError(
                 f"The results would replace {some(read)}, which is their own input. Choose another "
                 "--out."
@@ -91,9 +94,10 @@ class Output:
             )
 
     def _culprit(self, name: str) -> Path:
-        """In a tree of links, the file that is none."""
+        """In a tree that should hold only links, the file that is none."""
         path = self.folder / name
-        return next((path / inner for inner, target in tree_entries(path) if not target), path)
+        files = [path / inner for inner, _ in tree_entries(path) if not (path / inner).is_symlink()]
+        return files[0] if len(files) == 1 else path
 
     def publish(
         self,
@@ -102,6 +106,7 @@ class Output:
         *,
         add: Callable[[Path], None] | None = None,
         images: str | None = None,
+        copied: bool = False,
         going_on: bool = False,
         ends_split: bool = False,
     ) -> None:
@@ -131,7 +136,8 @@ class Output:
                 new = {name: entry for name, entry in new.items() if name not in staying}
             going = {name: entry for name, entry in self.ours.items() if name not in staying}
             keep_copies(self.folder, worth_keeping(self.folder, going, new, about, going_on))
-            self._swap(draft, going, new, Record(staying | new, images or self.record.images))
+            origin = (images, copied) if images else (self.record.images, self.record.copied)
+            self._swap(draft, going, new, Record(staying | new, *origin))
 
     def _agreeing(self, about: Facts) -> set[str]:
         return {name for name, entry in self.ours.items() if entry.agrees_with(about)}
@@ -169,7 +175,7 @@ class Output:
             )
             for name in going.keys() | new.keys()
         }
-        Record(after.files | either, after.images).save(self.folder)
+        Record(after.files | either, after.images, after.copied).save(self.folder)
         # Exports leave first, so that none is ever beside another split.
         for number, name in enumerate(sorted(going)):
             if name not in new or names.export_kind(name):
@@ -189,9 +195,9 @@ class Output:
 def _names(draft: Path) -> Iterator[str]:
     for folder, folders, files in os.walk(draft):
         prefix = Path(folder).relative_to(draft).as_posix().removeprefix(".")
-        if not prefix and names.IMAGEFOLDER in folders:
-            folders.remove(names.IMAGEFOLDER)
-            yield names.IMAGEFOLDER
+        for name in [name for name in folders if posixpath.join(prefix, name) in names.TREES]:
+            folders.remove(name)
+            yield posixpath.join(prefix, name)
         yield from (posixpath.join(prefix, name) for name in files)
 
 

@@ -15,13 +15,17 @@ WARNINGS = ".warnings.txt"
 PLATES, VEHICLES = "plates", "vehicles"
 RESULT, PICTURE, VERDICTS = "result.json", "saliency.png", "verdicts.csv"
 EVIDENCE = "comparisons/{:05}"
-# This export is a tree of links, which is replaced as a whole.
 IMAGEFOLDER = "imagefolder"
+# These parts of exports hold a link or a copy for each image, and are replaced as wholes.
+TREES = (IMAGEFOLDER, "masks", "voc", "yolo/images", "yolo/labels", "coco/images")
+_PART, _FOLD = "(train|val|test)", r"(-fold-\d+)?"
 _EXPORTS = {
-    IMAGEFOLDER: re.compile(IMAGEFOLDER),
-    "yolo": re.compile(r"yolo/(train|val|test)(-fold-\d+)?\.txt"),
-    "protocol": re.compile(r"protocol(-fold-\d+)?\.json"),
+    "yolo": re.compile(rf"yolo/({_PART}{_FOLD}\.txt|data{_FOLD}\.yaml|images|labels|\.vericam)"),
+    "coco": re.compile(rf"coco/({_PART}{_FOLD}\.json|images|\.vericam)"),
+    **{tree: re.compile(tree) for tree in ("voc", "masks", IMAGEFOLDER)},
+    "protocol": re.compile(rf"protocol{_FOLD}\.json"),
 }
+EXPORTS = tuple(_EXPORTS)
 
 
 def export_kind(name: str) -> str | None:

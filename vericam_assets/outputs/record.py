@@ -12,6 +12,7 @@ from vericam_assets.core.files import (
     OWN_FOLDER_MARK,
     check_format,
     file_digest,
+    stays_inside,
     write_record,
 )
 
@@ -19,6 +20,8 @@ RECORD = ".vericam-output.json"
 FORMAT = 1
 # Beside a result that is yet to be published: its facts.
 ABOUT = ".about.json"
+# Ultralytics leaves these beside what it trains on.
+_CACHES = (".cache", ".npy")
 
 # Digests of what a file rests on, by kind, such as `images`, `cameras` and `split`.
 Facts = dict[str, str]
@@ -40,12 +43,15 @@ class Entry:
 class Record:
     # By their paths in the folder.
     files: dict[str, Entry] = field(default_factory=dict)
-    # The images' folder as the user spelt it, for writing exports again.
+    # For writing exports again: the dataset as the user spelt it, and whether they hold copies.
     images: str | None = None
+    copied: bool = False
 
     def save(self, out: Path) -> None:
         files = {name: asdict(self.files[name]) for name in sorted(self.files)}
-        write_record(out / RECORD, FORMAT, {"images": self.images, "files": files})
+        write_record(
+            out / RECORD, FORMAT, {"images": self.images, "copied": self.copied, "files": files}
+        )
 
     @classmethod
     def load(cls, out: Path) -> "Record | None":
@@ -54,15 +60,11 @@ class Record:
             stored = json.loads((out / RECORD).read_bytes())
             check_format(out / RECORD, stored["format"], FORMAT)
             files = {name: Entry(**entry) for name, entry in stored["files"].items()}
-            inside = {name: entry for name, entry in files.items() if _stays_inside(name)}
-            return cls(inside, stored["images"])
+            # A folder can come from anyone, and its record says what to delete.
+            inside = {name: entry for name, entry in files.items() if stays_inside(name)}
+            return cls(inside, stored["images"], bool(stored.get("copied")))
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
-
-
-def _stays_inside(name: str) -> bool:
-    """A folder can come from anyone, and its record says what to delete."""
-    return bool(Path(name).parts) and not Path(name).anchor and ".." not in Path(name).parts
 
 
 def fingerprint(path: Path) -> str | None:
@@ -78,14 +80,20 @@ def fingerprint(path: Path) -> str | None:
 
 
 def tree_entries(tree: Path) -> Iterator[tuple[str, str]]:
-    """Each file and link in a tree, with its target. That of a file is empty."""
+    """Each file and link in a tree, with its target, or else its digest. A picture has its size."""
     for folder, folders, files in os.walk(tree):
         prefix = Path(folder).relative_to(tree).as_posix()
         for name in (*folders, *files):
             if os.path.islink(path := os.path.join(folder, name)):
                 yield f"{prefix}/{name}", os.readlink(path)
-            elif name not in (OWN_FOLDER_MARK, *LITTER) and not os.path.isdir(path):
-                yield f"{prefix}/{name}", ""
+            elif not (
+                name in (OWN_FOLDER_MARK, *LITTER) or name.endswith(_CACHES) or os.path.isdir(path)
+            ):
+                small = name.endswith((".txt", ".xml")) and os.path.isfile(path)
+                yield (
+                    f"{prefix}/{name}",
+                    file_digest(Path(path)) if small else str(os.path.getsize(path)),
+                )
 
 
 def describe(result: Path, **facts: str) -> None:

@@ -34,7 +34,7 @@ def worth_keeping(
     return {
         name: going[name].content[0]
         for name in kept & going.keys()
-        if not name.endswith((".html", OWN_FOLDER_MARK)) and name != names.IMAGEFOLDER
+        if not name.endswith((".html", OWN_FOLDER_MARK)) and name not in names.TREES
     }
 
 

@@ -41,7 +41,7 @@ _TITLE = " · VeriCam</title>".encode()
 
 
 def recognise(out: Path) -> Record:
-    globs = ("yolo/*.txt", "protocol*.json", names.IMAGEFOLDER, "comparisons/[0-9]*/*")
+    globs = ("yolo/*", "protocol*.json", *names.TREES, "comparisons/[0-9]*/*")
     found = {path.relative_to(out).as_posix() for each in globs for path in out.glob(each)}
     found |= {name for name in _FIXED if (out / name).is_file()}
     ours = {name for name in found if _is_ours(out, name)}
@@ -57,8 +57,11 @@ def recognise(out: Path) -> Record:
 def _is_ours(out: Path, name: str) -> bool:
     path, export = out / name, names.export_kind(name)
     try:
-        if export == names.IMAGEFOLDER:
-            return (path / OWN_FOLDER_MARK).is_file() and all(to for _, to in tree_entries(path))
+        marked = (out / name.partition("/")[0] / OWN_FOLDER_MARK).is_file()
+        if name in names.TREES:
+            return marked and all((path / inner).is_symlink() for inner, _ in tree_entries(path))
+        if export == "yolo" and path.suffix != ".txt":
+            return marked and path.is_file()
         if export == "yolo":
             root, lines = read_summary(out / LEDGER)["root"], path.read_text("utf-8").split("\n")
             listed = lines[:-1]

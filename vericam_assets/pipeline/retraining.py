@@ -61,7 +61,7 @@ def retraining_job(scope: Scope, graph: dg.Definitions) -> dg.JobDefinition:
                 raise VeriCamError(f"{watch.images} is watched without --retrain.")
             with Attempts(watch, RETRAINING).attempt():
                 experiment, store = Experiment.load(watch.retrain or ""), Store.current()
-                inputs = _inputs(watch, list_folder(watch.root, 0)[0])
+                inputs = _inputs(watch, list_folder(watch, 0)[0])
                 model = _train(scope, graph, context, experiment.key)
                 versions = list_versions(store, experiment.model_name)
                 version = next(each for each in versions if each.tags.get("data_version") == model)

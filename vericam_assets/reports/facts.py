@@ -12,7 +12,7 @@ from vericam_assets.sources.tables import table_digest
 
 def note_images(discovery: DiscoveryResult, folder: Path) -> None:
     describe(
-        folder, images=digest(str(discovery.root), _of(discovery.catalogue["image", "content"]))
+        folder, images=digest(str(discovery.source), _of(discovery.catalogue["image", "content"]))
     )
 
 

@@ -67,6 +67,8 @@ def write_results(
         page = SPLIT_PAGE if gallery else REPORT
         figures |= write_split(discovery, current_split(ledger, discovery), folder, history, page)
     warnings = "".join(f"Warning: {check.message}\n" for check in checks if not check.passed)
+    # A split prints these among its own notes.
+    warnings += "".join(f"Note: {note}\n" for note in discovery.notes if gallery)
     (folder / WARNINGS).write_text(warnings, encoding="utf-8")
     save_ledger(ledger, folder / LEDGER)
     write_table(ledger.events, folder / "events.csv")

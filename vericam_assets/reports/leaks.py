@@ -1,5 +1,6 @@
 """The files of `split` and of `audit`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from vericam_assets.reports.pictures import worth_showing
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.tables import write_table
 from vericam_assets.splitting.audit import Audit
-from vericam_assets.splitting.fair import FairSplit, title
 from vericam_assets.splitting.leakage import Leak
+from vericam_assets.splitting.plans import title
+from vericam_assets.splitting.result import FairSplit
 
 SUMMARY_FORMAT = 1
 _EVIDENCE = 24
@@ -36,17 +38,17 @@ def write_split(
     write_table(split.skipped, folder / "skipped.csv")
     note_cameras(discovery, split.table, folder)
     note_split(split.table, folder)
-    total, partitions = split.images.height, dict[str, dict[str, Any]]()
-    classes = split.images["category"].drop_nulls().unique().sort()
+    partitions, classes = dict[str, dict[str, Any]](), split.classes
     for name, share in split.plan.shares.items():
         part = split.part(name)
+        having = Counter(part["classes"].explode(empty_as_null=False))
         partitions[title(name)] = {
             "images": part.height,
-            "share": part.height / total,
+            "share": split.share(name),
             "share_asked": share,
             "cameras": part["camera"].n_unique(),
             "dark_share": (part["daylight"] < METHOD.splitting.dark_below).mean() or 0.0,
-            "class_shares": {c: part["category"].eq_missing(c).mean() or 0.0 for c in classes},
+            "class_shares": {c: having[c] / max(part.height, 1) for c in classes},
         } | (_figures(split.leaks[name]) if name in split.leaks else {})
     write_record(
         folder / "split.json", SUMMARY_FORMAT, {"partitions": partitions, "notes": split.notes}

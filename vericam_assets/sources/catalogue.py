@@ -12,10 +12,12 @@ from vericam_assets.sources.scan import ImageIndex, scan_images
 from vericam_assets.sources.source import Folder
 
 
-def read_label_file(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:
+def read_label_file(
+    path: Path, index: ImageIndex, column: str | None = None, together: str | None = None
+) -> dict[str, Label]:
     """A table of `image` and `camera`, or LPLCv2's annotations. `column` holds a class."""
     reader = read_lplc if path.suffix.lower() == ".json" else read_label_table
-    return reader(path, index, column)
+    return reader(path, index, column, together)
 
 
 def label_file(root: Path) -> Path | None:

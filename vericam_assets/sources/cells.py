@@ -20,13 +20,17 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_text(path: Path) -> str:
+    return text_of(read_bytes(path), path)
+
+
+def text_of(data: bytes, where: object) -> str:
     """What a byte-order mark says, or else UTF-8 if it is valid, or else Windows-1252."""
-    if not (data := read_bytes(path)):
+    if not data:
         return ""
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text or decoded.contains_replacement_characters:
-        raise VeriCamError(f"{path} is not a text file. Save it as UTF-8.")
+        raise VeriCamError(f"{where} is not a text file. Save it as UTF-8.")
     return text
 
 

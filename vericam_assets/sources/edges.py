@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vericam_assets.parameters import METHOD
-from vericam_assets.sources.bars import inside_bars
+from vericam_assets.sources.bars import inside_bars, outside_tilt
 from vericam_assets.sources.images import Pixels
 
 Signatures = NDArray[np.int8]
@@ -21,6 +21,10 @@ _SCENE = slice(5, -4), slice(1, -1)
 SIZE = (_CELL * _COLUMNS, _CELL * _ROWS)
 SHAPE = (27, 45, 2)
 LENGTH = int(np.prod(SHAPE))
+# From places in a frame, which run from 0 to 1 each way, to a signature's columns and rows.
+TO_CELLS = np.array(
+    [[_COLUMNS, 0, -0.5 - _SCENE[1].start], [0, _ROWS, -0.5 - _SCENE[0].start], [0, 0, 1]]
+)
 # The root mean square of the stored numbers.
 _LEVEL = 24
 _EDGES = METHOD.edges
@@ -34,6 +38,9 @@ def edge_signature(grey: Pixels) -> Signatures:
     across, down = cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)
     strength = cv2.magnitude(across, down)
     scale = 1 / ((strength + 1e-4) * (cv2.blur(strength, (_EDGES.window,) * 2) + _EDGES.noise))
+    if (outside := outside_tilt(scene)) is not None:
+        # All pictures with one tilt have these edges.
+        scale[outside > 0] = 0
     # With its angle doubled, an edge is the same when its contrast reverses at night.
     doubled = cv2.merge([(across * across - down * down) * scale, 2 * across * down * scale])
     cells = local_detail(cv2.resize(doubled, (_COLUMNS, _ROWS), interpolation=cv2.INTER_AREA))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import UnreachableError, VeriCamError
 from vericam_assets.core.files import content_digest
 from vericam_assets.sources import edges, looks
 from vericam_assets.sources.images import UnreadableImageError, decode_grey
@@ -17,6 +17,8 @@ def examine_batch(source: Source, images: Sequence[str]) -> list[dict[str, Any]]
     for image in images:
         try:
             rows.append({"image": image, "stamp": source.stamp(image), **_examine(source, image)})
+        except UnreachableError:
+            raise
         except VeriCamError as error:
             cause = getattr(error.__cause__, "strerror", None)
             rows.append(
@@ -26,14 +28,17 @@ def examine_batch(source: Source, images: Sequence[str]) -> list[dict[str, Any]]
 
 
 def _examine(source: Source, image: str) -> dict[str, Any]:
-    data = source.read(image)
+    """`edges` has a signature for its `content`, and for each of a clip's `further` ones."""
     try:
-        grey, exif = decode_grey(data, edges.SIZE)
+        pictures = source.pictures(image)
+        decoded = {content_digest(data): decode_grey(data, edges.SIZE) for data in pictures}
     except UnreadableImageError as error:
         return {"problem": str(error)}
+    (content, (grey, exif)), *further = decoded.items()
     return {
-        "content": content_digest(data),
+        "content": content,
+        "further": [each for each, _ in further] or None,
         "device": device_of(exif),
-        "edges": edges.edge_signature(grey).tobytes(),
+        "edges": {each: edges.edge_signature(g).tobytes() for each, (g, _) in decoded.items()},
         **looks.measure(grey),
     }

@@ -1,13 +1,15 @@
-"""Which files hold pictures. Those that VeriCam cannot read are listed, with these reasons."""
+"""Which files hold pictures. Archives and other formats are listed, with these reasons."""
 
 import os
 import re
 import stat
+from collections.abc import Callable
+from typing import Any
 
 import filetype
 
 PICTURE = "picture"
-CLIP = "video clip, which VeriCam cannot read"
+CLIP = "video clip"
 ARCHIVE = "archive; unpack it first"
 OTHER_FORMAT = "picture in a format that VeriCam cannot read"
 
@@ -20,7 +22,7 @@ _SUFFIXES = {
     "h265 264 hevc dav",
     ARCHIVE: "zip tar tgz tbz2 txz 7z rar",
     # Datasets have millions of these, so they are not opened.
-    None: "txt json xml csv tsv yaml yml md parquet npy npz py log",
+    None: "txt json xml csv tsv yaml yml md parquet npy npz py log names data cache",
 }
 _KINDS = {f".{suffix}": kind for kind, listed in _SUFFIXES.items() for suffix in listed.split()}
 SUFFIXES = frozenset(suffix for suffix, kind in _KINDS.items() if kind == PICTURE)
@@ -30,7 +32,17 @@ _MORE_PICTURES = re.compile(rb"P[1-6]\s+(#|\d+\s)|\xff\x4f\xff\x51")
 _TRANSPORT_PACKET = 188
 
 
-def kind_of(path: str | os.PathLike[str]) -> str | None:
+def _first_bytes(path: str | os.PathLike[str], count: int) -> bytes:
+    # A pipe would not answer.
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        return b""
+    with open(path, "rb") as file:
+        return file.read(count)
+
+
+def kind_of(
+    path: str | os.PathLike[str], first_bytes: Callable[[Any, int], bytes] = _first_bytes
+) -> str | None:
     """By its suffix where that is known, and else by its first bytes. None for any other file."""
     name = os.path.basename(path).lower()
     # A download keeps its address's query, as in `snap.jpg?t=1`.
@@ -40,11 +52,7 @@ def kind_of(path: str | os.PathLike[str]) -> str | None:
     if _PACKED.search(name):
         return ARCHIVE
     try:
-        # A pipe would not answer.
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            return None
-        with open(path, "rb") as file:
-            start = file.read(4 * _TRANSPORT_PACKET)
+        start = first_bytes(path, 4 * _TRANSPORT_PACKET)
     except (OSError, ValueError) as error:
         # A dangling link with no suffix may be a drive that is not mounted.
         dangling = isinstance(error, FileNotFoundError) and not suffix

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import UnreachableError, VeriCamError
 from vericam_assets.core.files import content_digest, read_bytes
 
 
@@ -29,6 +29,8 @@ class Frame:
         """The file's bytes, checked so that no cache files them under an outdated digest."""
         try:
             data = self.fetch() if self.fetch else read_bytes(self.path)
+        except UnreachableError:
+            raise
         except VeriCamError as error:
             raise FrameChangedError(str(error)) from error
         if content_digest(data) != self.content:

@@ -3,7 +3,7 @@
 import io
 import warnings
 from contextlib import suppress
-from typing import Literal
+from typing import IO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,13 @@ def decode_grey(data: bytes, at_least: tuple[int, int]) -> tuple[Pixels, Image.E
     """The same in grey, for which a JPEG's colours are not computed, with the file's EXIF."""
     picture, exif = _decode(data, at_least, "L")
     return np.asarray(picture), exif
+
+
+def upright_size(file: IO[bytes]) -> tuple[int, int]:
+    """The width and height of a picture that has been read before, from its header."""
+    image = Image.open(file, formats=FORMATS)
+    sideways = _exif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.height, image.width) if sideways else image.size
 
 
 def _decode(data: bytes, size: tuple[int, int], mode: str) -> tuple[Image.Image, Image.Exif]:

@@ -12,7 +12,7 @@ import polars as pl
 from tqdm import tqdm
 
 from vericam_assets.core import remote
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import UnreachableError, VeriCamError
 from vericam_assets.core.files import digest, read_cached, write_cached
 from vericam_assets.core.parallel import batches, in_order, on_processes
 from vericam_assets.parameters import METHOD
@@ -27,27 +27,32 @@ _BATCH = 64
 _WORTH_PROCESSES = 2000
 # Signatures that are stored at once. Each time rewrites much of their index.
 _STORED = 16_384
-_MEMO_FORMAT = 4
-_SCHEMA = {
+_MEMO_FORMAT = 5
+_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("image", "stamp", "content", "device", "problem"), pl.String),
     **dict.fromkeys(("texture", "daylight"), pl.Float64),
+    "further": pl.List(pl.String),
 }
 
 
-def memo_file(root: Path, memo_folder: Path) -> Path:
-    return memo_folder / f"{digest(_MEMO_FORMAT, asdict(METHOD.blank), str(root))}.parquet"
+def memo_file(source: Source, memo_folder: Path) -> Path:
+    return memo_folder / f"{digest(_MEMO_FORMAT, asdict(METHOD.blank), str(source))}.parquet"
 
 
-def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> pl.DataFrame:
+def inspect_files(
+    source: Source, images: Sequence[str], memo_folder: Path, *, whole: bool = True
+) -> pl.DataFrame:
     """One row an image: its `content` digest, `device` and looks, or the `problem` with reading it.
 
-    The edge signatures go to their cache.
+    The edge signatures go to their cache. If these are the `whole` source, others are forgotten.
     """
-    memo, listed = memo_file(source.root, memo_folder), _stamped(source, images)
+    memo, listed = memo_file(source, memo_folder), _stamped(source, images)
     earlier = (
         pl.read_parquet(stored) if (stored := read_cached(memo)) else pl.DataFrame(schema=_SCHEMA)
     )
     known = earlier.join(listed, on=["image", "stamp"], how="semi")
+    if not whole:
+        known = known.vstack(earlier.join(listed, on="image", how="anti"))
     new = (
         listed.drop_nulls("stamp")
         .join(known, on="image", how="anti")
@@ -67,16 +72,20 @@ def inspect_files(source: Source, images: Sequence[str], memo_folder: Path) -> p
         return parts[0]
 
     with tqdm(None, "Reading", new.height, leave=False, disable=None, delay=1) as bar:
-        for rows in _examine_all(source, new["image"].to_list()):
-            signatures.update((row["content"], row.pop("edges")) for row in rows if "edges" in row)
-            parts.append(pl.DataFrame(rows, _SCHEMA))
-            bar.update(len(rows))
-            if len(signatures) >= _STORED:
-                store()
-            # A million files take a while, and a run that is stopped should not read them again.
-            if time.monotonic() - saved > SAVE_EVERY_SECONDS:
-                save()
-                saved = time.monotonic()
+        try:
+            for rows in _examine_all(source, new["image"].to_list()):
+                signatures.update(pair for row in rows for pair in row.pop("edges", {}).items())
+                parts.append(pl.DataFrame(rows, _SCHEMA))
+                bar.update(len(rows))
+                if len(signatures) >= _STORED:
+                    store()
+                # A million files take a while, and a stopped run should not read them again.
+                if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                    save()
+                    saved = time.monotonic()
+        except UnreachableError:
+            save()
+            raise
     findings = save() if new.height or known.height < earlier.height else known
     if known.height < earlier.height:
         gone = earlier.drop_nulls("content").join(findings, on="content", how="anti")
@@ -108,6 +117,9 @@ def _stamped(source: Source, images: Sequence[str]) -> pl.DataFrame:
 
 def _examine_all(source: Source, images: Sequence[str]) -> Iterator[list[dict[str, Any]]]:
     examine, tasks = partial(examine_batch, source), batches(images, _BATCH)
+    if source.overlapping:
+        yield from in_order(examine, batches(images, 4), source.overlapping)
+        return
     if not remote.ray_address() or len(images) < remote.FEWEST_IMAGES:
         yield from (in_order if len(images) < _WORTH_PROCESSES else on_processes)(examine, tasks)
         return

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.sources.file_kinds import PICTURE, kind_of
+from vericam_assets.sources.file_kinds import CLIP, PICTURE, kind_of
 from vericam_assets.sources.partition_names import partition_names
 from vericam_assets.sources.scan import ImageIndex
 from vericam_assets.sources.tables import read_table
@@ -21,6 +21,8 @@ class Label:
     time: str | None = None
     # The value in the column that a split is to balance.
     category: str | None = None
+    # Images with one value here share a partition.
+    together: str | None = None
 
 
 def camera_id(value: object, where: str) -> str | None:
@@ -46,11 +48,15 @@ def camera_ids(typed: Iterable[str]) -> dict[str, str | None]:
     return {cell: whole[cell] if whole[cell] in known else name for cell, name in ids.items()}
 
 
-def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -> dict[str, Label]:
+def read_label_table(
+    path: Path, index: ImageIndex, column: str | None = None, together: str | None = None
+) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     # A table of classes need not know any camera.
-    column = column and column.strip().lower()
-    table = read_table(path, ("image", column or "camera"), ("camera", "time"))
+    column, together = (name and name.strip().lower() for name in (column, together))
+    required = list(dict.fromkeys(filter(None, (column, together)))) or ["camera"]
+    table = read_table(path, ("image", *required), ("camera", "time"))
+    groups = camera_ids(table.cells[together] if together else ())
     cameras = camera_ids(table.cells.get_column("camera", default=()))
     table.refuse(table.cells.filter(image=""), "the image cell is empty.")
     for row in table:
@@ -60,11 +66,14 @@ def read_label_table(path: Path, index: ImageIndex, column: str | None = None) -
             cameras.get(row.cells.get("camera", "")),
             row.cells.get("time", "").lower() or None,
             row.cells[column] or None if column else None,
+            groups[row.cells[together]] if together else None,
         )
         if (earlier := labels.setdefault(image, label)).camera != label.camera:
             raise VeriCamError(
                 f"{where}: {image} has two cameras, {earlier.camera} and {label.camera}."
             )
+        if earlier.together != label.together:
+            raise VeriCamError(f"{where}: {image} has two values of {together}.")
     return labels
 
 
@@ -72,7 +81,9 @@ def labels_from_folders(root: Path, images: list[str]) -> dict[str, Label]:
     """Each top-level folder is a camera, unless one folder holds all the others."""
     paths = {image: image.split("/")[:-1] for image in images if "/" in image}
     # A folder of archives beside `images/` must not make that a camera.
-    paths = {image: parts for image, parts in paths.items() if kind_of(root / image) == PICTURE}
+    paths = {
+        image: parts for image, parts in paths.items() if kind_of(root / image) in (PICTURE, CLIP)
+    }
     depth = 0
     while paths and all(len(parts) > depth + 1 for parts in paths.values()):
         if len({parts[depth] for parts in paths.values()}) > 1:

@@ -27,7 +27,9 @@ def lplc_entries(path: Path, index: ImageIndex) -> Iterator[tuple[str, str, dict
         yield index.find(f"{folder}/{relative}", root), name, entry
 
 
-def read_lplc(path: Path, index: ImageIndex, key: str | None = None) -> dict[str, Label]:
+def read_lplc(
+    path: Path, index: ImageIndex, key: str | None = None, together: str | None = None
+) -> dict[str, Label]:
     """Labels by image. `cams.json` supplies the cameras of entries that have no `cam` key."""
     cams = path.with_name("cams.json")
     listed = _read_cams(cams) if cams.is_file() else {}
@@ -38,6 +40,7 @@ def read_lplc(path: Path, index: ImageIndex, key: str | None = None) -> dict[str
             camera_id(entry["cam"], where) if "cam" in entry else listed.get(name),
             time.strip().lower() or None if isinstance(time, str) else None,
             str(entry[key]) if key and entry.get(key) is not None else None,
+            camera_id(entry.get(together), where) if together else None,
         )
     if labels and not any(label.camera for label in labels.values()):
         raise VeriCamError(f"{path} names no camera: its entries need a 'cam' key.")

@@ -4,8 +4,9 @@ import os
 import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from vericam_assets.core.errors import VeriCamError
@@ -15,6 +16,7 @@ from vericam_assets.sources.file_kinds import kind_of
 _SYSTEM_NAMES = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", LEDGER}
 )
+_NOTES = (".txt", ".json", ".xml", ".yaml", ".yml", ".names", ".labels")
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,10 @@ class Scan:
     files: list[str]
     # For the name under which a folder was read, those that links give it too. All end in `/`.
     aliases: dict[str, list[str]]
+    # The files that may hold annotations.
+    notes: list[str]
 
-    @property
+    @cached_property
     def images(self) -> list[str]:
         """The names that tables hold."""
         return sorted(map(printable, self.files))
@@ -48,6 +52,7 @@ def scan_folder(root: Path) -> Scan:
     if (shown := printable(str(root.resolve()))) != str(root.resolve()):
         raise VeriCamError(f"The name of {shown} is not UTF-8. Rename it.")
     found: list[str] = []
+    notes: list[str] = []
     aliases: dict[str, list[str]] = {}
     seen: dict[Path, str] = {}
     folders: list[Path] = [root]
@@ -71,13 +76,29 @@ def scan_folder(root: Path) -> Scan:
         if folder != root and any(entry.name == OWN_FOLDER_MARK for entry in entries):
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in _SYSTEM_NAMES:
+            if _is_hidden(entry.name):
                 continue
-            if os.path.isdir(entry):
+            if (entry.is_symlink() and os.path.isdir(entry)) or entry.is_dir(follow_symlinks=False):
                 (links if entry.is_symlink() else folders).append(Path(entry))
             elif kind_of(entry.path):
                 found.append(prefix + entry.name)
-    return Scan(sorted(found), aliases)
+            elif entry.name.lower().endswith(_NOTES):
+                notes.append(prefix + entry.name)
+    return Scan(sorted(found), aliases, sorted(notes))
+
+
+def scan_names(names: Iterable[str], kind: Callable[[str], str | None]) -> Scan:
+    """The same for the files of an archive or a bucket."""
+    names = sorted(names)
+    marked = [n.removesuffix(OWN_FOLDER_MARK) for n in names if n.endswith(f"/{OWN_FOLDER_MARK}")]
+    # A folder of ours that holds all the files is what the user means.
+    ours = tuple(each for each in marked if not all(name.startswith(each) for name in names))
+    shown = [n for n in names if not (n.startswith(ours) or any(map(_is_hidden, n.split("/"))))]
+    return Scan(list(filter(kind, shown)), {}, [n for n in shown if n.lower().endswith(_NOTES)])
+
+
+def _is_hidden(name: str) -> bool:
+    return (name.startswith(".") and name not in (".", "..")) or name in _SYSTEM_NAMES
 
 
 def scan_images(root: Path) -> list[str]:
@@ -115,8 +136,9 @@ class ImageIndex:
         return name
 
     def _readings(self, name: str, beside: Path) -> Iterator[str]:
-        yield from (name, f"images/{name}", name.removeprefix(f"{self._root.name}/"))
-        full = os.path.join(beside, name)
+        yield from (name, f"images/{name}")
+        yield from (name.removeprefix(f"{root}/") for root in (self._root.name, self._root))
+        yield (full := os.path.join(beside, name))
         folder, base = os.path.split(full)
         # The root's own path has had its links resolved.
         for path in (full, os.path.join(os.path.realpath(folder), base)):

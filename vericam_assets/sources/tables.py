@@ -14,7 +14,7 @@ from vericam_assets.core.files import content_digest, digest, read_bytes, replac
 from vericam_assets.sources.cells import DELIMITERS, DelimitedRows, Rows, read_sheets, read_text
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
-_PATH_COLUMNS = ("image", "a", "b")
+_PATH_COLUMNS = ("image", "a", "b", "mask_of", "copy_of")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TITLE_ROWS = 10_000
 _AT_ONCE = 50_000
@@ -176,6 +176,7 @@ def _body(wanted: _Wanted, header: list[str], rows: Rows) -> pl.DataFrame:
 
 def table_digest(table: pl.DataFrame) -> str:
     """A short, stable name for a table's rows, however many there are."""
+    table = table.with_columns(pl.col(pl.List(pl.String)).list.join("\0"))
     return digest([content_digest(part.write_csv().encode()) for part in table.iter_slices(50_000)])
 
 

@@ -8,8 +8,9 @@ import polars as pl
 
 from vericam_assets.core.errors import VeriCamError, some
 from vericam_assets.discovery.cameras import DiscoveryResult
-from vericam_assets.discovery.collection import BLANK
-from vericam_assets.sources.file_kinds import ARCHIVE, CLIP
+from vericam_assets.discovery.collection import BLANK, mask_rows
+from vericam_assets.sources.annotations.masks import ORPHAN
+from vericam_assets.sources.file_kinds import ARCHIVE
 from vericam_assets.sources.partition_names import FOLD, UNUSED
 from vericam_assets.sources.source import MISSING, UNLISTED
 from vericam_assets.splitting.leakage import Leak, estimate_leak
@@ -32,6 +33,8 @@ class Audit:
     # How many of them the split names, and those that it does not.
     unread: int
     unplaced: list[str]
+    # Those of the discovery.
+    warnings: list[str]
 
     @property
     def partition(self) -> str:
@@ -63,7 +66,7 @@ class Audit:
         if notes:
             hidden = f"{self.unjudged_fraction:.1%} of {self.partition}"
             notes.append(f"These may hide a leak of a further {hidden}. skipped.csv names them.")
-        return notes
+        return self.warnings + notes
 
 
 def audit_split(
@@ -71,9 +74,8 @@ def audit_split(
 ) -> Audit:
     """A table says what is held out. With folders, any image in no partition may be, too."""
     files = (
-        given.join(
-            discovery.catalogue.select("image", "problem"), on="image", how="full", coalesce=True
-        )
+        given.join(mask_rows(discovery.catalogue), on="image", how="anti")
+        .join(discovery.catalogue.select("image", "problem"), on="image", how="full", coalesce=True)
         .with_columns(
             reason=pl.when(_SPLIT == UNUSED)
             .then(_SPLIT)
@@ -88,14 +90,16 @@ def audit_split(
     )
     skipped = files.drop_nulls("reason")
     # A blank frame cannot leak.
-    doubtful = skipped.filter(~_REASON.is_in([BLANK, UNUSED]))
+    doubtful = skipped.filter(~_REASON.is_in([BLANK, UNUSED, ORPHAN]))
     strays = doubtful.filter(_SPLIT.is_null()).height if from_folders else 0
 
     leaks, unjudged, trained = {}, {}, {}
     for name, is_train in _sides(usable).items():
         train, held = usable.filter(is_train), usable.filter(split=name)
         if train.is_empty():
-            raise VeriCamError(f"No train image in {discovery.root} is readable and shows a scene.")
+            raise VeriCamError(
+                f"No train image in {discovery.source} is readable and shows a scene."
+            )
         leak = worst = estimate_leak(discovery, train, held, ours=False)
         if usable["split"].has_nulls():
             worst = estimate_leak(
@@ -107,12 +111,12 @@ def audit_split(
         trained[name] = train.height
     if not leaks:
         raise VeriCamError(
-            f"No test or val image in {discovery.root} is readable and shows a scene."
+            f"No test or val image in {discovery.source} is readable and shows a scene."
         )
     for name in {*doubtful["split"].drop_nulls()} - {"train", *leaks}:
         if name != "val":
             raise VeriCamError(
-                f"No {name} image in {discovery.root} is readable and shows a scene."
+                f"No {name} image in {discovery.source} is readable and shows a scene."
             )
     if next(iter(leaks)).startswith(FOLD):
         leaks = dict(sorted(leaks.items(), key=lambda e: -e[1].estimate - unjudged[e[0]]))
@@ -123,7 +127,8 @@ def audit_split(
         given,
         skipped.select("image", "reason").unique().sort("image", "reason"),
         skipped.filter(_SPLIT != UNUSED)["image"].n_unique(),
-        skipped.filter(_SPLIT.is_null(), _REASON != BLANK)["image"].to_list(),
+        skipped.filter(_SPLIT.is_null(), ~_REASON.is_in([BLANK, ORPHAN]))["image"].to_list(),
+        discovery.notes,
     )
 
 
@@ -140,12 +145,12 @@ def _sides(usable: pl.DataFrame) -> dict[str, pl.Expr]:
 def _hidden(held: pl.DataFrame, own: pl.DataFrame, train: pl.DataFrame, strays: int) -> float:
     """The share of a partition that may leak through files that were not read, on either side.
 
-    Each counts as one leaking image. But a clip in train may be any held-out camera, and there is
-    no telling what an archive holds.
+    Each counts as one leaking image. But a damaged clip in train may be any held-out camera,
+    and there is no telling what an archive holds.
     """
     if pl.concat([own, train])["reason"].is_in([ARCHIVE, UNLISTED]).any():
         return 1.0
-    clips = train.filter(reason=CLIP).height
+    clips = train.filter(_REASON.str.starts_with("clip")).height
     largest = held["camera"].value_counts(sort=True)["count"].head(clips).sum()
     unread = own.height + strays
     return float(unread + train.height - clips + largest) / (held.height + unread)

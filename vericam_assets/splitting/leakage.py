@@ -10,6 +10,7 @@ from vericam_assets.clustering.graph import nearest
 from vericam_assets.clustering.groups import group_means, members_of, renumber
 from vericam_assets.discovery.cameras import DiscoveryResult, fragment_size
 from vericam_assets.parameters import METHOD
+from vericam_assets.splitting.ties import tied_to
 
 _LEAK = METHOD.leak
 # The pictures that show a leak are chosen from this many on each side.
@@ -56,7 +57,7 @@ def estimate_leak(
             probability[doubtful], np.bincount(pieces)[doubtful]
         )
     probability[~doubtful] = 1
-    sure = held["content"].is_in(train["content"].implode()).to_numpy()
+    sure = tied_to(held, train).to_numpy()
     if ours:
         # A lasting split can have one camera on both sides, after a merge.
         sure = sure | held["camera"].is_in(train["camera"].implode()).to_numpy()

@@ -64,22 +64,32 @@ def place_groups(
     stakes: NDArray,
     seed: int,
     fixed: Labels | None = None,
+    classes: NDArray | None = None,
 ) -> Labels:
     """The partition of each group.
 
     `traits` counts each group's images with each trait, and `links` is the probability that
     two groups are one camera. `stakes[p, q]` is the cost of an image in p with its camera in q.
-    `fixed` has the partition of each group that must stay, and FREE for the others.
+    `fixed` has the partition of each group that must stay, and FREE for the others. `classes` are
+    further traits, which every partition should have some of.
     """
     fixed = np.full(len(sizes), FREE) if fixed is None else fixed
     if not (free := np.flatnonzero(fixed == FREE).tolist()):
         return fixed
     count, total = len(free), sizes.sum()
+    classes = np.empty((len(sizes), 0)) if classes is None else classes
+    traits, plain = np.c_[traits, classes], traits.shape[1]
+    weight = min(1, _SPLIT.classes / max(classes.shape[1], 1))
+    weights = _SPLIT.trait_cost * np.r_[np.ones(plain), np.full(classes.shape[1], weight)]
+    # Nothing is at stake for a partition that is only trained on.
+    lacking_costs = weight * np.where(stakes.any(axis=1), *_SPLIT.lacking_cost[::-1])
     # Column 0 is a group's share of the images; the others are its excess of each trait.
     loads = np.column_stack([sizes, traits - np.outer(sizes, traits.sum(axis=0) / total)]) / total
     # A rare trait counts as much as a common one: the unit is its standard deviation.
     rates = traits.sum(axis=0) / total
     loads[:, 1:] *= 0.5 / np.sqrt(np.maximum(rates * (1 - rates), 1e-9))
+    # The last columns count the groups that have each class.
+    loads, skews = np.c_[loads, classes > 0], slice(1, loads.shape[1])
     rng = np.random.default_rng(seed)
     best = _deal(sizes, shares, fixed, rng)
     crossings = Crossings(sizes / total, links, stakes, best)
@@ -90,12 +100,13 @@ def place_groups(
         if (share := load[0]) < 0.5 / total:
             return _SPLIT.empty_cost
         miss = abs(share - shares[part])
-        skew = np.maximum(np.abs(load[1:]) / share - _SPLIT.trait_slack, 0)
+        skew = np.maximum(np.abs(load[skews]) / share - _SPLIT.trait_slack, 0)
         steep = (
             _SPLIT.steep_cost * max(miss - _SPLIT.share_slack, 0) * (0.01 + miss)
             + (miss > _SPLIT.tolerance) * _SPLIT.missed_cost
         )
-        return float(_SPLIT.share_cost * miss**2 + steep + _SPLIT.trait_cost * (skew @ skew))
+        lacking = lacking_costs[part] * np.count_nonzero(load[skews.stop :] < 0.5)
+        return float(_SPLIT.share_cost * miss**2 + steep + (weights * skew) @ skew + lacking)
 
     penalties = [penalty(part, load) for part, load in enumerate(held)]
     cost = least = 0.0

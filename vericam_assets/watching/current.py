@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -91,9 +91,18 @@ def replace_current(watch: Watch, record: Published, write: Callable[[Path], obj
     _hand_over(before, folder)
 
 
+def note_exports(revision: Path, exported: Iterable[str]) -> None:
+    """Before they are written, so that a killed update's are not taken for the user's."""
+    (revision / OWN_FOLDER_MARK).write_text(" ".join({name.split("/")[0] for name in exported}))
+
+
+def exports_in(revision: Path) -> list[str]:
+    return mark.read_text().split() if (mark := revision / OWN_FOLDER_MARK).is_file() else []
+
+
 def _users_files(revision: Path) -> list[Path]:
     """What the user has saved into `current/`."""
-    ours = {*names.WATCH, "gallery", _RECORD}
+    ours = {*names.WATCH, "gallery", _RECORD, *exports_in(revision)}
     paths = (*revision.glob("*"), *revision.glob("gallery/*"))
     # These are our mark, our notes, and the drafts of an update that was killed.
     hidden = (OWN_FOLDER_MARK, ABOUT, names.WARNINGS, ".*.tmp")

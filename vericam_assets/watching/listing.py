@@ -11,13 +11,16 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import read_record, write_record
-from vericam_assets.sources.scan import scan_images, stamp_of
+from vericam_assets.sources.dataset import Dataset, open_dataset
+from vericam_assets.sources.images import UnreadableImageError
+from vericam_assets.sources.locations import is_url
+from vericam_assets.sources.scan import stamp_of
+from vericam_assets.sources.source import Source
 from vericam_assets.watching.watches import FORMAT, Watch
 
 _RECORD = "listing.json"
@@ -38,30 +41,44 @@ class Listing:
     problem: str | None = None
 
 
-def list_folder(root: Path, settle: float) -> tuple[Listing, list[str], list[str]]:
-    """The listing, and the names of the settled and the unsettled images."""
+def list_folder(
+    watch: Watch, settle: float | None = None
+) -> tuple[Listing, Dataset, list[str], list[str]]:
+    """The listing, the dataset as it was seen, and its settled and unsettled images."""
     started, fingerprint = time.time(), hashlib.sha256()
     settled: list[str] = []
     unsettled: list[str] = []
-    if not root.is_dir():
-        raise VeriCamError(f"{root} is gone. If it is on a drive, mount that.")
-    for image in scan_images(root):
-        try:
-            status = os.stat(f"{root}/{image}")
-        except OSError:
-            # A dangling link is listed as skipped, and counts as new when its target comes.
-            stamp = "unreadable"
-        else:
-            # A copy can keep the time of modification, but not that of the last change. A time
-            # far ahead is another machine's clock, and would never settle.
-            if abs(time.time() - status.st_ctime) < settle:
-                unsettled.append(image)
-                continue
-            stamp = stamp_of(status)
+    if not (is_url(watch.images) or watch.root.exists()):
+        raise VeriCamError(f"{watch.images} is gone. If it is on a drive, mount that.")
+    dataset = open_dataset(watch.images)
+    for image in dataset.files:
+        stamp, changed = _stamp(dataset.source, image)
+        # A time far ahead is another machine's clock, and would never settle.
+        if abs(time.time() - changed) < (watch.settle if settle is None else settle):
+            unsettled.append(image)
+            continue
         settled.append(image)
         fingerprint.update(os.fsencode(f"{image}\0{stamp}\0"))
+    # New annotations change the exports, and nothing that is published without those.
+    for note in dataset.scan.notes if watch.export else ():
+        fingerprint.update(os.fsencode(f"{note}\0{_stamp(dataset.source, note)[0]}\0"))
+    if watch.labels:
+        fingerprint.update(stamp_of(os.stat(watch.labels)).encode())
     counts = len(settled), len(unsettled)
-    return Listing(started, time.time(), fingerprint.hexdigest()[:16], *counts), settled, unsettled
+    return (
+        Listing(started, time.time(), fingerprint.hexdigest()[:16], *counts),
+        dataset,
+        settled,
+        unsettled,
+    )
+
+
+def _stamp(source: Source, name: str) -> tuple[str, float]:
+    try:
+        return source.status(name)[1:]
+    except UnreadableImageError:
+        # A dangling link is listed as skipped, and counts as new when its target comes.
+        return "unreadable", 0
 
 
 def last_listing(watch: Watch) -> Listing | None:
@@ -91,7 +108,7 @@ def _record_listing(watch: Watch) -> None:
     with suppress(Timeout), FileLock(watch.folder / "listing.lock", timeout=_TURN_SECONDS):
         started = time.time()
         try:
-            listing = list_folder(watch.root, watch.settle)[0]
+            listing = list_folder(watch)[0]
         except (VeriCamError, OSError) as error:
             listing = Listing(started, time.time(), problem=str(error))
         write_record(watch.folder / _RECORD, FORMAT, asdict(listing))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vericam_assets.core.errors import VeriCamError, command
-from vericam_assets.core.files import LEDGER, absolute, existing_folder
+from vericam_assets.core.files import LEDGER, absolute
 from vericam_assets.core.locks import taking_turns
 from vericam_assets.discovery.network import note_of
 from vericam_assets.ledger.book import Ledger, SplitSettings
@@ -14,6 +14,11 @@ from vericam_assets.ledger.folders import CURRENT, read_earlier
 from vericam_assets.ledger.lasting_split import inherit_settings
 from vericam_assets.ledger.ledger_file import read_summary, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
+from vericam_assets.sources.dataset import Dataset, open_dataset
+from vericam_assets.sources.labels import Label
+from vericam_assets.sources.locations import is_url, lasting_location
+from vericam_assets.splitting.exports import export_names
+from vericam_assets.splitting.inputs import FOLDER, NONE, read_split_labels
 from vericam_assets.tracking.models import resolve
 from vericam_assets.watching.current import prepare, published
 from vericam_assets.watching.watches import Watch, active_watches, watch_keys, watches_folder
@@ -21,7 +26,7 @@ from vericam_assets.watching.watches import Watch, active_watches, watch_keys, w
 
 def register(images: str, changes: Mapping[str, Any], extend: str | None = None) -> Watch:
     """`changes` are fields of Watch. Those left out keep their earlier values, or the defaults."""
-    watch = Watch(existing_folder(images), absolute("out"))
+    watch = Watch(lasting_location(images), absolute("out"))
     with taking_turns(watches_folder() / "watches.lock", "another `vericam watch`"):
         if watch.key in watch_keys():
             watch = Watch.load(watch.key)
@@ -29,6 +34,7 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
             watch = replace(watch, ratios=None, folds=None)
         watch = replace(watch, **changes, active=True)
         watch = replace(watch, out=absolute(watch.out), model=_usable_model(watch.model))
+        watch = _with_split_options(watch)
         inherited = _inherited(watch, extend)
         if inherited and inherited.split and "seed" not in changes:
             watch = replace(watch, seed=inherited.split.seed)
@@ -38,6 +44,30 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
         if inherited:
             save_ledger(inherited, watch.folder / LEDGER)
         watch.save()
+    return watch
+
+
+def watch_labels(watch: Watch, dataset: Dataset) -> dict[str, Label] | None:
+    """None leaves those that the ledger has. A watch finds the cameras itself."""
+    if not (watch.balance or watch.keep_together):
+        return None
+    file = Path(watch.labels) if watch.labels else None
+    labels = read_split_labels(dataset, file, watch.balance, watch.keep_together)
+    return {image: replace(label, camera=None) for image, label in labels.items()}
+
+
+def _with_split_options(watch: Watch) -> Watch:
+    export_names(watch.export, SplitSettings(watch.ratios, watch.folds).plan)
+    by_column = watch.keep_together or watch.balance not in (None, FOLDER, NONE)
+    watch = replace(
+        watch,
+        export=[] if NONE in watch.export else sorted({*watch.export}),
+        labels=absolute(watch.labels) if watch.labels and by_column else None,
+    )
+    dataset = open_dataset(watch.images)
+    # A folder may be empty as yet. A bucket must answer.
+    if (by_column or is_url(watch.images)) and (dataset.files or (by_column and not watch.labels)):
+        watch_labels(watch, dataset)
     return watch
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.core.errors import VeriCamError, command
+from vericam_assets.core.errors import UnreachableError, VeriCamError, command
 from vericam_assets.core.files import LEDGER
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import catalogue_of, require_scenes
@@ -23,13 +23,24 @@ from vericam_assets.ledger.folders import CURRENT, read_earlier
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.reports.lasting import write_results
-from vericam_assets.sources.source import Folder
+from vericam_assets.sources.dataset import Dataset, open_dataset
+from vericam_assets.sources.locations import locate
+from vericam_assets.splitting.exports import export_names, export_split
+from vericam_assets.splitting.inputs import own_classes
 from vericam_assets.tracking.models import resolve
 from vericam_assets.tracking.runs import RunLink, log_progress
 from vericam_assets.tracking.store import Store
 from vericam_assets.watching.attempts import UPDATE, Attempts
-from vericam_assets.watching.current import Published, published, replace_current, restate
+from vericam_assets.watching.current import (
+    Published,
+    exports_in,
+    note_exports,
+    published,
+    replace_current,
+    restate,
+)
 from vericam_assets.watching.listing import Listing, list_folder
+from vericam_assets.watching.registration import watch_labels
 from vericam_assets.watching.status import emptied, model_stamp
 from vericam_assets.watching.watches import Watch
 
@@ -58,13 +69,16 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
     earlier = _load(watch)
     if not (seen := _catalogue(watch, earlier, wait)):
         return None
-    listing, catalogue = seen
+    listing, dataset, catalogue = seen
     # An alias is looked up once, so the whole update has one model however the alias moves.
     model, stamp = model_stamp(watch)
     named = resolve(model, EMBEDDER) if model else None
     split = SplitSettings(watch.ratios, watch.folds, watch.seed)
-    given = earlier, Folder(watch.root), catalogue, named, device
-    ledger = extend(*given, split=split, mend=watch.mend, refit=refit)
+    given = earlier, dataset.source, catalogue, named, device
+    labels, classes = watch_labels(watch, dataset), _classes(watch, dataset)
+    ledger = extend(
+        *given, split=split, labels=labels, classes=classes, mend=watch.mend, refit=refit
+    )
     if ledger is not earlier:
         save_ledger(ledger, watch.folder / LEDGER)
     inputs = {
@@ -74,7 +88,7 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
         "listed": listing.started,
         "reported": True,
     }
-    shown = _publish(watch, ledger, inputs)
+    shown = _publish(watch, ledger, inputs, dataset)
     return Outcome(ledger, shown, ledger is not earlier, _track(watch, ledger, shown))
 
 
@@ -95,7 +109,7 @@ def correct_watch(watch: Watch, correction: Callable[[Ledger], Ledger]) -> Ledge
 
 def _load(watch: Watch) -> Ledger:
     file, shown = watch.folder / LEDGER, published(watch)
-    ledger = load_ledger(file) if file.exists() else Ledger(Folder(watch.root))
+    ledger = load_ledger(file) if file.exists() else Ledger(locate(watch.images)[0])
     if shown and shown.watch == watch.key and shown.revision > ledger.revision:
         # The home was restored from a backup. Going on from there would give out IDs again.
         log.warning("The results in %s are ahead of the home, so they are taken up.", watch.out)
@@ -103,24 +117,39 @@ def _load(watch: Watch) -> Ledger:
     return ledger
 
 
-def _catalogue(watch: Watch, earlier: Ledger, wait: bool) -> tuple[Listing, pl.DataFrame] | None:
-    listing, settled, unsettled = list_folder(watch.root, watch.settle)
+def _catalogue(
+    watch: Watch, earlier: Ledger, wait: bool
+) -> tuple[Listing, Dataset, pl.DataFrame] | None:
+    listing, dataset, settled, unsettled = list_folder(watch)
     if wait and unsettled:
         log.info("Giving %s new files %g s to settle.", f"{len(unsettled):,}", watch.settle)
         time.sleep(watch.settle)
-        listing, settled, unsettled = list_folder(watch.root, watch.settle)
+        listing, dataset, settled, unsettled = list_folder(watch)
     if earlier.revision and not (settled or unsettled):
         raise VeriCamError(emptied(watch))
     # A filed image that was only touched stays. One that is being overwritten waits.
     touched = list(set(earlier.files["image"]).intersection(unsettled))
     if not (settled or touched):
         return None
-    catalogue = catalogue_of(Folder(watch.root), sorted(settled + touched), file_memos())
+    catalogue = catalogue_of(dataset, sorted(settled + touched), file_memos())
     halfway = pl.col("image").is_in(touched) & pl.col("content").is_null()
-    return listing, require_scenes(watch.root, catalogue.filter(~halfway))
+    return listing, dataset, require_scenes(dataset, catalogue.filter(~halfway))
 
 
-def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
+def _classes(watch: Watch, dataset: Dataset) -> pl.DataFrame | None:
+    """A bad annotation must not keep new images from being filed, unless it is to be exported."""
+    try:
+        return own_classes(dataset, watch.balance)
+    except VeriCamError as error:
+        if watch.export or isinstance(error, UnreachableError):
+            raise
+        log.warning("The classes stay as they were: %s", error)
+        return None
+
+
+def _publish(
+    watch: Watch, ledger: Ledger, inputs: dict[str, Any], dataset: Dataset | None = None
+) -> Published:
     assert ledger.model
     out = Path(watch.out, CURRENT)
     record = Published(
@@ -134,11 +163,24 @@ def _publish(watch: Watch, ledger: Ledger, inputs: dict[str, Any]) -> Published:
         failed_checks={c.name: c.message for c in run_checks(ledger, out) if not c.passed},
         **inputs,
     )
-    if (shown := published(watch)) and replace(shown, **inputs) == record:
-        restate(watch, record)
-        return record
+    shown = published(watch)
+    if shown and replace(shown, **inputs) == record:
+        # Exports also depend on the annotations and on the watch's options.
+        same = (shown.recipe, shown.fingerprint) == (record.recipe, record.fingerprint)
+        if same or not (watch.export or exports_in(out)):
+            restate(watch, record)
+            return record
 
-    replace_current(watch, record, lambda folder: write_results(ledger, folder, out))
+    def write(folder: Path) -> None:
+        write_results(ledger, folder, out)
+        if watch.export and ledger.split:
+            note_exports(folder, export_names(watch.export, ledger.split.plan))
+            table = pl.read_parquet(folder / "splits.parquet", glob=False)
+            export_split(
+                dataset or open_dataset(watch.images), table, watch.export, folder, copy=watch.copy
+            )
+
+    replace_current(watch, record, write)
     return record
 
 

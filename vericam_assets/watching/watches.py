@@ -1,6 +1,7 @@
 """A watch: a folder, where its results go, and how they are made."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -29,6 +30,12 @@ class Watch:
     folds: int | None = None
     seed: int = 0
     mend: bool = False
+    # As for `split`. The table of `labels` gives only those two columns.
+    labels: str | None = None
+    balance: str | None = None
+    keep_together: str | None = None
+    export: Sequence[str] = ()
+    copy: bool = False
     # In seconds.
     settle: float = 10
     stale_after: float = 3600
@@ -52,7 +59,8 @@ class Watch:
     @property
     def recipe(self) -> str:
         """Changes with any setting that the results depend on."""
-        return digest(self.model, self.ratios, self.folds, self.seed, self.mend)
+        more = [self.labels, self.balance, self.keep_together, self.export, self.copy]
+        return digest(self.model, self.ratios, self.folds, self.seed, self.mend, *more * any(more))
 
     @property
     def registered(self) -> float:
@@ -78,7 +86,7 @@ def active_watches() -> list[Watch]:
 
 def matching_watches(name: str | os.PathLike[str]) -> list[Watch]:
     """Those with this key, folder of images or folder of results. The folders need not exist."""
-    path = absolute(os.fspath(name))
+    path = str(name).rstrip("/") if "://" in str(name) else absolute(os.fspath(name))
     return [w for w in active_watches() if name == w.key or path in (w.images, w.out)]
 
 

@@ -1,4 +1,4 @@
-"""A collection: a folder of images and the model that looks at it, under one partition key."""
+"""A collection: a dataset and the model that looks at it, under one partition key."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,12 +7,13 @@ import polars as pl
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from vericam_assets.core.files import digest, existing_folder, slug
+from vericam_assets.core.files import digest, slug
 from vericam_assets.core.home import file_memos
 from vericam_assets.discovery.collection import read_collection
 from vericam_assets.nn.checkpoint_files import Named
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
-from vericam_assets.sources.source import Folder
+from vericam_assets.sources.dataset import Dataset, open_dataset
+from vericam_assets.sources.locations import lasting_location
 from vericam_assets.sources.tables import table_digest
 from vericam_assets.tracking.models import resolve
 from vericam_assets.workflow.partition_settings import Settings
@@ -21,11 +22,11 @@ from vericam_assets.workflow.partition_settings import Settings
 @dataclass(frozen=True)
 class Collection(Settings):
     adding_job = "add_collection"
-    dataset: str = Field(description="The folder of images.")
+    dataset: str = Field(description="A folder, a .zip, a data.yaml, a COCO file or a bucket.")
     model: str | None = Field(default=None, description="A models:/ URI, a file, or built-in.")
 
     def register(self) -> "Collection":
-        stored = Collection(existing_folder(self.dataset), lasting_model(self.model))
+        stored = Collection(lasting_location(self.dataset), lasting_model(self.model))
         stored.named_model()
         return stored.saved(stored.key)
 
@@ -37,8 +38,14 @@ class Collection(Settings):
     def key(self) -> str:
         return f"{slug(self.root.name)}-images-{digest(asdict(self))[:8]}"
 
+    def opened(self) -> Dataset:
+        return open_dataset(self.dataset)
+
     def read_catalogue(self) -> pl.DataFrame:
-        return read_collection(Folder(self.root), file_memos())
+        dataset = self.opened()
+        if dataset.catalogue is None:
+            dataset.catalogue = read_collection(dataset, file_memos())
+        return dataset.catalogue
 
     def named_model(self) -> Named | None:
         return resolve(self.model, EMBEDDER) if self.model else None

@@ -1,8 +1,8 @@
 """`discover`, `split`, `audit` and corrections, for the commands and the Python functions alike."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,17 @@ from vericam_assets.outputs import names
 from vericam_assets.outputs.folder import Output, claim
 from vericam_assets.outputs.record import facts_of
 from vericam_assets.reports.lasting import write_results
-from vericam_assets.splitting.exports import export_names, export_split, spelling_of
-from vericam_assets.splitting.inputs import read_given_split
+from vericam_assets.sources.dataset import one_look, open_dataset
+from vericam_assets.sources.locations import is_url, lasting_location
+from vericam_assets.splitting.exports import export_names, export_split, own_formats
+from vericam_assets.splitting.exports.job import spelling_of
+from vericam_assets.splitting.inputs import NONE, read_given_split
 from vericam_assets.workflow.collections import Collection
 from vericam_assets.workflow.discovery import JOBS, SplitOptions, optional_path
 from vericam_assets.workflow.results import Result
 from vericam_assets.workflow.steps import Stage
+
+log = logging.getLogger(__name__)
 
 # Runs one of JOBS with these options, and returns each step's result.
 Runner = Callable[[str, Collection, Mapping[str, Any]], list[Result]]
@@ -39,6 +44,7 @@ def run_here(
     return list(done.values())
 
 
+@one_look()
 def run_command(
     runner: Runner,
     job: str,
@@ -48,20 +54,24 @@ def run_command(
     out: Path | None,
     extend: Path | None = None,
     export: Sequence[str] = (),
+    copy: bool = False,
 ) -> list[Result]:
     """Every mistake that can show before the images are embedded shows then."""
     collection, earlier = Collection(images, model).register(), earlier_split(extend)
-    if export and out is None:
+    if (export or copy) and out is None:
         raise VeriCamError("Exports need a folder: give `out`.")
-    wanted, exports = names.DISCOVER, []
+    dataset, wanted, exports = collection.opened(), names.DISCOVER, []
     if job == "audit":
-        read_given_split(collection.root, optional_path(options["splits"]))
+        read_given_split(dataset, optional_path(options["splits"]))
         wanted = names.AUDIT
     elif job == "split":
         settings = (asked := SplitOptions(**options)).settings(earlier)
+        export = [*export, *(own_formats(dataset) if out and NONE not in export else ())]
+        if {"yolo", "coco", "voc"} & {*export} or not asked.balance:
+            dataset.classes()
         wanted, exports = names.SPLIT, export_names(export, settings.plan)
         options = {**options, "seed": settings.seed}
-        asked.read_labels(collection.root)
+        asked.read_labels(dataset)
     if extend:
         wanted = names.extension(split=job == "split", carried_split=bool(earlier))
         folders = {"extend": str(results_folder(extend)), "out": out and str(out.resolve())}
@@ -74,7 +84,8 @@ def run_command(
         if job == "audit":
             output.publish(last.folder)
         else:
-            _publish(output, last.folder, Path(images).expanduser(), extend, export)
+            own_classes = job != "discover" and not options.get("balance")
+            _publish(output, last.folder, images, extend, export, copy, own_classes)
     return done
 
 
@@ -87,12 +98,18 @@ def correct_results(out: Path, correction: Callable[[Ledger], Ledger]) -> Ledger
         gallery = not ledger.split or names.SPLIT_PAGE in output.ours
         output.require_free(names.extension(split=not gallery, carried_split=bool(ledger.split)))
         write_results(ledger, Path(scratch), output.folder, gallery=gallery)
-        _publish(output, Path(scratch), ledger.root, out)
+        _publish(output, Path(scratch), output.record.images or str(ledger.source), out)
     return ledger
 
 
 def _publish(
-    output: Output, source: Path, images: Path, extend: Path | None, export: Sequence[str] = ()
+    output: Output,
+    source: Path,
+    images: str,
+    extend: Path | None,
+    export: Sequence[str] = (),
+    copy: bool = False,
+    own_classes: bool = False,
 ) -> None:
     """The folder's exports are written again if its split is carried on, or comes out the same."""
     going_on = bool(extend and results_folder(extend) == output.folder)
@@ -105,11 +122,34 @@ def _publish(
         for name, entry in output.ours.items()
         if (kind := names.export_kind(name)) and (going_on or entry.about.get("split") == split)
     }
-    earlier = output.record.images
-    if not export and earlier and Path(earlier).resolve() == images.resolve():
-        images = Path(earlier)
+    earlier, spelt = output.record.images, _spelling(images)
+    if (
+        not export
+        and earlier
+        and (earlier == spelt or Path(earlier).resolve() == Path(spelt).resolve())
+    ):
+        spelt = earlier
+    # An export that could be moved stays so.
+    copy = copy or (bool(kinds) and output.record.copied)
     table = pl.read_parquet(source / "splits.parquet", glob=False)
     if table["split" if "split" in table.columns else "fold"].n_unique() < 3:
         kinds.discard("protocol")
-    add = partial(export_split, images, table, sorted(kinds | {*export}))
-    output.publish(source, add=add, images=str(spelling_of(images)), going_on=going_on)
+    if NONE in export:
+        kinds = set()
+    elif own_classes and "class" in table.columns:
+        kinds.add(names.IMAGEFOLDER)
+    if not (kinds := (kinds | {*export}) - {NONE}) and copy:
+        log.warning("There is no export to copy the images into. Name one with --export.")
+
+    def add(draft: Path) -> None:
+        if kinds:
+            dataset = open_dataset(lasting_location(spelt))
+            export_split(dataset, table, sorted(kinds), draft, copy=copy, spelt=spelt)
+
+    output.publish(source, add=add, images=spelt, copied=copy, going_on=going_on)
+
+
+def _spelling(images: str) -> str:
+    return (
+        lasting_location(images) if is_url(images) else str(spelling_of(Path(images).expanduser()))
+    )

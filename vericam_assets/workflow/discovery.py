@@ -3,6 +3,7 @@
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
+import polars as pl
 from pydantic import BaseModel, Field
 
 from vericam_assets.core.errors import VeriCamError
@@ -13,7 +14,7 @@ from vericam_assets.discovery.likeness import SHORT_LENGTH
 from vericam_assets.discovery.vector_files import write_embeddings
 from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.extension import extend
-from vericam_assets.ledger.folders import read_earlier, results_folder
+from vericam_assets.ledger.folders import earlier_split, read_earlier, results_folder
 from vericam_assets.ledger.graph_table import graph_table
 from vericam_assets.ledger.grouping import views_of, weigh_links
 from vericam_assets.ledger.lasting_split import adopt_split, inherit_settings
@@ -28,13 +29,13 @@ from vericam_assets.ledger.update import (
 from vericam_assets.nn.model_kinds import BUILT_IN
 from vericam_assets.reports.lasting import write_results
 from vericam_assets.reports.leaks import leak_metrics, write_audit
+from vericam_assets.sources.dataset import CLASSES, Dataset
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.labels import Label
-from vericam_assets.sources.source import Folder
 from vericam_assets.sources.tables import table_digest
 from vericam_assets.splitting import fair
 from vericam_assets.splitting.audit import audit_split
-from vericam_assets.splitting.inputs import read_given_split, read_split_labels
+from vericam_assets.splitting.inputs import own_classes, read_given_split, read_split_labels
 from vericam_assets.workflow.results import Metrics, Result
 from vericam_assets.workflow.steps import Group, Stage, step
 
@@ -43,7 +44,7 @@ DISCOVERY = Group("discovery", "source_images", "collection", by_method=True)
 _VIEWS = "views.zip"
 
 
-@step(DISCOVERY, "2")
+@step(DISCOVERY, "3")
 def collection_catalogue(stage: Stage) -> Result:
     """Every image with its content digest, and the reason for any that is set aside."""
     catalogue = stage.collection.read_catalogue()
@@ -55,10 +56,10 @@ def collection_catalogue(stage: Stage) -> Result:
     return stage.keep(build, content=table_digest(catalogue))
 
 
-@step(DISCOVERY, "5", network=True)
+@step(DISCOVERY, "6", network=True)
 def collection_transform(stage: Stage, collection_catalogue: Result) -> Result:
     """Frames grouped into views by their edges, and the network's embeddings of a few of each."""
-    source, named = Folder(stage.collection.root), stage.collection.named_model()
+    source, named = stage.collection.opened().source, stage.collection.named_model()
 
     def build(folder: Path) -> Metrics:
         opened = open_revision(Ledger(source), source, collection_catalogue.table(), None)
@@ -82,7 +83,7 @@ def collection_embeddings(stage: Stage, collection_catalogue: Result) -> Result:
 
     def build(folder: Path) -> Metrics:
         images = distinct_images(collection_catalogue.table())
-        layouts = layouts_of(frames_of(Folder(stage.collection.root), images))
+        layouts = layouts_of(frames_of(stage.collection.opened().source, images))
         write_embeddings(folder / "collection_embeddings.parquet", images["content"], layouts)
         return {"dimensions": SHORT_LENGTH}
 
@@ -134,13 +135,17 @@ class SplitOptions(BaseModel):
     folds: int | None = Field(None, description="Make this many folds instead.")
     seed: int | None = Field(None, ge=0, description="The same seed gives the same split.")
     labels: str | None = Field(None, description="A table of image and camera, for some or all.")
-    balance: str | None = Field(None, description="A class column of the labels, or `folder`.")
+    balance: str | None = Field(
+        None, description="A class column of the labels, `folder` or `none`."
+    )
+    keep_together: str | None = Field(None, description="A column of the labels, such as a site.")
 
     def settings(self, earlier: SplitSettings | None = None) -> SplitSettings:
         return inherit_settings(earlier, self.ratios, self.folds, self.seed)
 
-    def read_labels(self, root: Path) -> dict[str, Label]:
-        return read_split_labels(root, optional_path(self.labels), self.balance)
+    def read_labels(self, dataset: Dataset) -> dict[str, Label]:
+        file = optional_path(self.labels)
+        return read_split_labels(dataset, file, self.balance, self.keep_together)
 
 
 def optional_path(file: str | None) -> Path | None:
@@ -158,14 +163,14 @@ def _chosen_split(stage: Stage, options: SplitOptions) -> tuple[SplitOptions, di
             ledger = load_ledger(stage.earlier.file(LEDGER))
             return SplitOptions(**asdict(ledger.split or SplitSettings())), ledger.given
         options = SplitOptions(**noted)
-    return options, options.read_labels(stage.collection.root)
+    return options, options.read_labels(stage.collection.opened())
 
 
-@step(DISCOVERY, "4")
+@step(DISCOVERY, "5")
 def fair_split(stage: Stage, options: SplitOptions, cameras: Result) -> Result:
     """A split that keeps cameras whole, with the leak that probably remains."""
     options, labels = _chosen_split(stage, options)
-    settings = options.settings()
+    settings, classes = options.settings(), own_classes(stage.collection.opened(), options.balance)
     stage.notes["ratios"] = "/".join(
         f"{100 * share:.3g}" for share in settings.plan.shares.values()
     )
@@ -177,14 +182,14 @@ def fair_split(stage: Stage, options: SplitOptions, cameras: Result) -> Result:
             given = Ledger(ledger.source, links=ledger.links), ledger.source, ledger.files
             named = stage.collection.named_model()
             ledger = update_ledger(*given, named, time=None, device=stage.device, labels=labels)
+        ledger = replace(ledger, classes=classes)
         split = fair.fair_split(ledger.result(), settings.plan, settings.seed, labels)
-        placed = adopt_split(ledger, settings, split.table)
+        placed = adopt_split(ledger, settings, split.images.select("image", settings.plan.column))
         return write_results(placed, folder, first=True, gallery=False)
 
     noted = {"seed": settings.seed, "labels": options.labels and absolute(options.labels)}
-    return stage.keep(
-        build, options.model_dump() | noted | {"labels_version": _labels_version(labels)}
-    )
+    versions = {"labels_version": _labels_version(labels), "classes_version": table_digest(classes)}
+    return stage.keep(build, options.model_dump() | noted | versions)
 
 
 class AuditOptions(BaseModel):
@@ -194,12 +199,12 @@ class AuditOptions(BaseModel):
     )
 
 
-@step(replace(DISCOVERY, name="audit"), "3")
+@step(replace(DISCOVERY, name="audit"), "4")
 def leakage_audit(stage: Stage, options: AuditOptions, cameras: Result) -> Result:
     """The share of an existing split's test images whose camera is also in train."""
     noted = (stage.earlier and stage.earlier.settings) or {}
     table = optional_path(noted.get("splits") if options.splits is None else options.splits)
-    given = read_given_split(stage.collection.root, table)
+    given = read_given_split(stage.collection.opened(), table)
 
     def build(folder: Path) -> Metrics:
         found = load_ledger(cameras.file(LEDGER)).result()
@@ -215,18 +220,27 @@ class ExtendOptions(SplitOptions):
     out: str | None = Field(None, description="Where the results will go, for the pages' advice.")
 
 
-@step(replace(DISCOVERY, name="extension"), "3", network=True)
+@step(replace(DISCOVERY, name="extension"), "4", network=True)
 def extended_results(stage: Stage, options: ExtendOptions, collection_catalogue: Result) -> Result:
     """Earlier results with the new images filed, under the same camera IDs and splits."""
-    root, named = stage.collection.root, stage.collection.named_model()
+    dataset, named = stage.collection.opened(), stage.collection.named_model()
     earlier = results_folder(Path(absolute(options.extend)))
-    labels = options.read_labels(root) if options.labels or options.balance else None
+    labels = options.read_labels(dataset) if options.labels or options.balance else None
+    splitting = options.split or earlier_split(earlier)
+    classes = own_classes(dataset, options.balance) if splitting else pl.DataFrame(schema=CLASSES)
 
     def build(folder: Path) -> Metrics:
         before, catalogue = read_earlier(earlier), collection_catalogue.table()
         split = options.settings(before.split) if options.split else None
         ledger = extend(
-            before, Folder(root), catalogue, named, stage.device, split=split, labels=labels
+            before,
+            dataset.source,
+            catalogue,
+            named,
+            stage.device,
+            split=split,
+            labels=labels,
+            classes=classes,
         )
         embedded = ledger.updates["embedded"][len(before.updates) :].sum()
         figures = write_results(ledger, folder, optional_path(options.out), gallery=not split)
@@ -234,7 +248,8 @@ def extended_results(stage: Stage, options: ExtendOptions, collection_catalogue:
 
     files = [earlier / name for name in (LEDGER, "splits.parquet") if (earlier / name).exists()]
     versions = {
-        "folder": str(root),
+        "folder": stage.collection.dataset,
+        "classes_version": table_digest(classes),
         "earlier_version": digest([file_digest(file) for file in files]),
         "model": named and [named.name, named.digest],
         "labels_version": _labels_version(labels),

@@ -28,11 +28,13 @@ from vericam_assets.plates.splits import BY_TEXT, LABEL_FREE, PRETRAINED, SCENAR
 from vericam_assets.plates.training import Plates, ReaderTrainer, generated_validation
 from vericam_assets.reports import plots
 from vericam_assets.sources.catalogue import count_reasons
+from vericam_assets.sources.dataset import Dataset
 from vericam_assets.sources.images import Pixels
 from vericam_assets.sources.protocols import CROSS_DEVICE
 from vericam_assets.sources.source import Folder
 from vericam_assets.sources.tables import table_digest
-from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets.splitting.fair import fair_split
+from vericam_assets.splitting.plans import SplitPlan
 from vericam_assets.synthetic import is_generated
 from vericam_assets.synthetic import plates as generated_plates
 from vericam_assets.tracking.promotion import promote
@@ -86,7 +88,8 @@ def label_free_split(stage: Stage, plate_crops: Result) -> Result:
     def build(folder: Path) -> Metrics:
         log.info("Finding the cameras of %s images, without their labels.", f"{len(images):,}")
         source, plan = Folder(experiment.root), SplitPlan.parse(None, None)
-        catalogue = catalogue_of(source, images["image"].to_list(), file_memos() / "label-free")
+        names = images["image"].to_list()
+        catalogue = catalogue_of(Dataset(source, only=names), names, file_memos() / "label-free")
         if not catalogue["problem"].null_count():
             return note_skip(folder, "no image shows a scene")
         discovery = find_cameras(source, catalogue, None, stage.device)

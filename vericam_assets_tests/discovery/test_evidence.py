@@ -14,7 +14,7 @@ from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, edge_signature
 from vericam_assets_tests.support import cameras_in_space
 
-UNTOLD = ("likeness", "cosine", "lead", "layout", "laid_out", "kinship")
+UNTOLD = ("gained", "likeness", "cosine", "lead", "layout", "laid_out", "kinship")
 
 
 def scene(seed):
@@ -26,14 +26,14 @@ def scene(seed):
 def test_a_pan_or_a_zoom_aligns_and_another_scene_does_not(box):
     pictures = scene(0).crop((100, 100, 700, 500)), scene(0).crop(box), scene(1).crop(box)
     signatures = unit_rows(np.stack([edge_signature(np.asarray(each)) for each in pictures]))
-    moved, other, back = alignments(signatures, np.array([0, 0, 1]), np.array([1, 2, 0]))
+    moved, other, back = alignments(signatures, np.array([0, 0, 1]), np.array([1, 2, 0]))[0]
     assert signatures[0] @ signatures[1] < METHOD.views.chance
     assert (moved > 8, other < 5.5, back) == (True, True, moved)
 
 
 def test_a_view_without_edges_aligns_with_nothing():
     signatures = np.vstack([np.zeros(LENGTH, np.float32), np.ones(LENGTH, np.float32)])
-    assert alignments(signatures, np.array([0]), np.array([1])) <= 0
+    assert alignments(signatures, np.array([0]), np.array([1]))[0] <= 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,7 +12,7 @@ from vericam_assets.core.files import content_digest
 from vericam_assets.discovery import network
 from vericam_assets.embedding.signature import SIGNATURE_LENGTH
 from vericam_assets.ledger import arrivals
-from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, now
+from vericam_assets.ledger.book import SCHEMAS, Ledger, SplitSettings, conform, now
 from vericam_assets.ledger.extension import extend
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.nn.checkpoint_files import Named
@@ -73,8 +73,8 @@ class World:
         return [scene[:length].astype(np.float16).tobytes() for scene in scenes]
 
     def update(self, split=SplitSettings(), **options):  # noqa: B008
-        rows = [(name, c, 0.5, self.devices[c], None) for name, c in sorted(self.files.items())]
-        catalogue = pl.DataFrame(rows, SCHEMAS["files"], orient="row")
+        rows = [(name, c, 0.5, self.devices[c]) for name, c in sorted(self.files.items())]
+        catalogue = conform("files", pl.DataFrame(rows, list(SCHEMAS["files"])[:4], orient="row"))
         self.embedded = []
         ledger = extend(
             self.ledger, Folder(self.root), catalogue, self.named, "cpu", split=split, **options

@@ -22,7 +22,7 @@ def test_a_ledger_is_saved_as_it_was_loaded(world, town, tmp_path):
 def test_a_ledger_from_a_newer_version_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "ledger.zip", "w") as archive:
         archive.writestr("ledger.json", json.dumps({"format": FORMAT + 1}))
-    with pytest.raises(VeriCamError, match=r"ledger\.zip has format 3.*A newer VeriCam wrote it"):
+    with pytest.raises(VeriCamError, match=r"ledger\.zip has format 4.*A newer VeriCam wrote it"):
         load_ledger(tmp_path / "ledger.zip")
 
 
@@ -56,7 +56,7 @@ def as_version_1(file):
         for content, kept in zip(ledger.exemplars["content"], shown, strict=True)
     ]
     tables = {name: getattr(ledger, name) for name in ("labels", "events", "updates")} | {
-        "files": ledger.files.drop("device"),
+        "files": ledger.files.select("image", "content", "daylight", "problem"),
         "images": ledger.images.drop("firmness"),
         "witnesses": ledger.exemplars.select("content", "view", reference=pl.Series(pictures)),
         "links": ledger.links.select(
@@ -95,3 +95,19 @@ def test_version_1_goes_on_with_every_id_partition_and_correction(feed, files):
         assert rest == known.get(feed.truth[image], ["cam-0007", rest[1]])
     assert read_summary(file)["format"] == FORMAT
     assert load_ledger(file).exemplars["edges"].null_count() == 0
+
+
+def test_version_2_goes_on_without_copies_or_classes(feed):
+    feed.deliver(range(6), 4)
+    before, file = split(feed.images, out=feed.out).table, feed.out / "ledger.zip"
+    ledger, record = load_ledger(file), read_summary(file) | {"format": 2}
+    later = "framing", "posed", "together", "further", "masks", "original"
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("ledger.json", json.dumps(record))
+        for name in ("files", "labels", "images", "exemplars", "links", "events", "updates"):
+            with archive.open(f"{name}.parquet", "w") as member:
+                getattr(ledger, name).drop(later, strict=False).write_parquet(member)
+    feed.deliver(range(6), 2)
+    after = split(feed.images, extend=feed.out).table
+    assert after.join(before, on="image", how="semi").equals(before)
+    assert after.drop("image").n_unique() == 6

@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from vericam_assets.discovery.collection import read_collection, skipped_images
 from vericam_assets.parameters import METHOD
+from vericam_assets.sources.dataset import Dataset
 from vericam_assets.sources.inspection import inspect_files
 from vericam_assets.sources.looks import measure
 from vericam_assets.sources.scan import scan_images
@@ -60,5 +61,5 @@ def test_real_cards_go_and_real_nights_stay(real_data, tmp_path):
     assert odd["problem"].count() == 2
     assert odd.filter(pl.col("texture") < METHOD.blank.detail_below).height == odd.height - 2
     for name in ("nyc-2020", "nyc-2017"):
-        catalogue = read_collection(Folder(real_data / name), tmp_path)
+        catalogue = read_collection(Dataset(Folder(real_data / name)), tmp_path)
         assert skipped_images(catalogue).height <= 0.01 * catalogue.height

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vericam_assets.core.files import OWN_FOLDER_MARK
-from vericam_assets.sources import file_kinds
+from vericam_assets.sources import clips, file_kinds
 from vericam_assets.sources.inspection import inspect_files
 from vericam_assets.sources.scan import ImageIndex, scan_images
 from vericam_assets.sources.source import Folder
@@ -63,9 +63,9 @@ FILES = [
     *((f"bare {kind}", kind, None) for kind in ("JPEG", "PNG", "PPM", "AVIF", "BMP", "JPEG2000")),
     ("c.pgm", "PPM", None),
     ("what?.jpg", b"", "empty file"),
-    ("clip.MP4", MP4, file_kinds.CLIP),
-    ("clip", MP4, file_kinds.CLIP),
-    ("stream.ts", (b"G" + bytes(187)) * 5, file_kinds.CLIP),
+    ("clip.MP4", MP4, clips.DAMAGED),
+    ("clip", MP4, clips.DAMAGED),
+    ("stream.ts", (b"G" + bytes(187)) * 5, clips.DAMAGED),
     ("more.zip", b"PK", file_kinds.ARCHIVE),
     ("more.tar.gz", b"\x1f\x8b", file_kinds.ARCHIVE),
     ("raw.NEF", "TIFF", file_kinds.OTHER_FORMAT),

@@ -6,10 +6,11 @@ import pytest
 
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.discovery.collection import BLANK
-from vericam_assets.sources.file_kinds import ARCHIVE, CLIP
+from vericam_assets.sources.clips import DAMAGED
+from vericam_assets.sources.file_kinds import ARCHIVE
 from vericam_assets.splitting.audit import audit_split
 from vericam_assets.splitting.inputs import read_given_split, read_split_labels
-from vericam_assets_tests.support import made_up_result, put_image
+from vericam_assets_tests.support import dataset_in, made_up_result, put_image
 
 FOUND = made_up_result([15] * 40)
 FIFTHS = np.array(["train", "train", "train", "val", "test"])
@@ -62,7 +63,7 @@ def with_unread(reason, split, count=1):
         ("truncated or damaged", "train", 30, 30 / 120),
         ("truncated or damaged", "val", 30, 0),
         ("truncated or damaged", None, 30, 0),
-        (CLIP, "train", 2, 2 / 8),
+        (DAMAGED, "train", 2, 2 / 8),
         (ARCHIVE, "train", 1, 1),
         (ARCHIVE, "unused", 1, 0),
         (BLANK, "test", 30, 0),
@@ -97,7 +98,7 @@ def test_only_with_folders_may_they_be_held_out_too():
 
 
 def test_a_test_partition_that_cannot_be_read_is_not_passed_over():
-    discovery, given = with_unread(CLIP, "test")
+    discovery, given = with_unread(DAMAGED, "test")
     with pytest.raises(VeriCamError, match="No test image"):
         audit_split(
             discovery, given.filter((pl.col("split") != "test") | (pl.col("image") == "x/0"))
@@ -119,7 +120,7 @@ def test_a_linked_folder_is_in_every_partition_that_links_to_it(tmp_path):
     for part in ("train", "test"):
         (tmp_path / part).mkdir()
         (tmp_path / part / "gate").symlink_to(tmp_path / "pool" / "gate")
-    given = read_given_split(tmp_path, None)
+    given = read_given_split(dataset_in(tmp_path), None)
     assert given.rows() == [("pool/gate/1.png", "test"), ("pool/gate/1.png", "train")]
 
 
@@ -141,7 +142,7 @@ def test_a_split_reads_the_same_from_folders_a_spreadsheet_and_parquet(root, tmp
         ("images/valid/=b.jpg", "val"),
         ("test/c.jpg", "test"),
     ]
-    from_folders = read_given_split(root, None)
+    from_folders = read_given_split(dataset_in(root), None)
     assert from_folders.rows() == expected
     lines = ["My split", "IMAGE;Split", r"Train\test\a.jpg;Training", ";"]
     lines += ["data/images/valid/=b.jpg;VALID", f"{root}/test/c.jpg; test"]
@@ -149,7 +150,7 @@ def test_a_split_reads_the_same_from_folders_a_spreadsheet_and_parquet(root, tmp
     (tmp_path / "s.csv").write_text(text, "utf-8-sig")
     from_folders.write_parquet(tmp_path / "s.parquet")
     for name in ("s.csv", "s.parquet"):
-        assert read_given_split(root, tmp_path / name).rows() == expected
+        assert read_given_split(dataset_in(root), tmp_path / name).rows() == expected
 
 
 @pytest.mark.parametrize(
@@ -166,18 +167,20 @@ def test_a_split_reads_the_same_from_folders_a_spreadsheet_and_parquet(root, tmp
 def test_a_bad_split_table_is_named(root, tmp_path, rows, cause):
     (tmp_path / "s.csv").write_text(f"image,split\n{rows}\n")
     with pytest.raises(VeriCamError, match=rf"s\.csv.*{cause}"):
-        read_given_split(root, tmp_path / "s.csv")
+        read_given_split(dataset_in(root), tmp_path / "s.csv")
 
 
 def test_labels_for_a_split_come_from_a_table_lplc_or_folders(root, tmp_path, streets):
     (table := tmp_path / "l.csv").write_text("Image,Camera,Kind\nd.jpg,007,bus\ntest/c.jpg,'=1,\n")
-    labels = read_split_labels(root, table, "KIND")
+    labels = read_split_labels(dataset_in(root), table, "KIND")
     assert [(label.camera, label.category) for label in labels.values()] == [
         ("007", "bus"),
         ("=1", None),
     ]
-    assert read_split_labels(root, None, "folder")["test/c.jpg"].category == "images"
-    lplc = read_split_labels(streets / "images", streets / "annotations_v2.json", "rain")
+    assert read_split_labels(dataset_in(root), None, "folder")["test/c.jpg"].category == "images"
+    lplc = read_split_labels(
+        dataset_in(streets / "images"), streets / "annotations_v2.json", "rain"
+    )
     assert set(lplc) == {path.name for path in (streets / "images").iterdir()}
     assert {label.category for label in lplc.values()} == {"True", "False"}
     for arguments, cause in (
@@ -186,4 +189,4 @@ def test_labels_for_a_split_come_from_a_table_lplc_or_folders(root, tmp_path, st
         ((streets, table, None), "names no image in"),
     ):
         with pytest.raises(VeriCamError, match=cause):
-            read_split_labels(*arguments)
+            read_split_labels(dataset_in(arguments[0]), *arguments[1:])

@@ -9,7 +9,7 @@ from torchvision.datasets import ImageFolder
 from vericam_assets.sources.protocols import read_protocol
 from vericam_assets.sources.scan import scan_images
 from vericam_assets.splitting.exports import export_split
-from vericam_assets_tests.support import put_image
+from vericam_assets_tests.support import dataset_in, put_image
 
 IMAGES = ["cat/1.png", "dog/1.png", "2.png"]
 SPLITS = pl.DataFrame(
@@ -85,7 +85,7 @@ def test_the_tree_loads_with_each_image_once_and_in_its_class(tmp_path, monkeypa
     for seed, image in enumerate(images):
         put_image(root / image, seed)
     table = pl.DataFrame({"image": list(images), "split": [part for part, _ in images.values()]})
-    export_split(root, table, ["imagefolder"], root / "out")
+    export_split(dataset_in(root), table, ["imagefolder"], root / "out")
     assert scan_images(root) == sorted(images)
     expected = {(str(root / image), *place, (96, 64)) for image, place in images.items()}
     assert load(root / "out" / "imagefolder") == expected
@@ -101,7 +101,7 @@ def test_yolo_finds_the_labels_beside_a_linked_folder(tmp_path, monkeypatch, giv
     (tmp_path / "shortcut").symlink_to("other/images")
     monkeypatch.chdir(tmp_path)
     table = pl.DataFrame({"image": scan_images(Path(given)), "split": "train"})
-    export_split(Path(given), table, ["yolo"], tmp_path / "out")
+    export_split(dataset_in(given), table, ["yolo"], tmp_path / "out", spelt=given)
     dataset = "other" if given == "shortcut" else "dataset"
     expected = f"{tmp_path}/{dataset}/images/day/1.png\n"
     assert (tmp_path / "out" / "yolo" / "train.txt").read_text() == expected
@@ -109,19 +109,19 @@ def test_yolo_finds_the_labels_beside_a_linked_folder(tmp_path, monkeypatch, giv
 
 def test_a_class_cannot_leave_the_tree(root):
     table = SPLITS.with_columns(pl.Series("class", ["cat", "../../x", None]))
-    export_split(root, table, ["imagefolder"], root / "out")
+    export_split(dataset_in(root), table, ["imagefolder"], root / "out")
     links = scan_images(root / "out" / "imagefolder")
     assert links[:2] == ["test/unlabelled/2.png", "train/cat/1.png"]
     assert links[2].startswith("val/_._.._x-")
 
 
 def test_yolo_lists_and_protocols_for_a_split_and_for_folds(root):
-    export_split(root, SPLITS, ["yolo", "protocol"], out := root / "out")
+    export_split(dataset_in(root), SPLITS, ["yolo", "protocol"], out := root / "out")
     assert (out / "yolo" / "val.txt").read_text() == f"{root}/dog/1.png\n"
     assert read_protocol(out / "protocol.json").assign(SPLITS) == dict(
         SPLITS["image", "split"].rows()
     )
-    export_split(root, FOLDS, ["yolo", "protocol"], out)
+    export_split(dataset_in(root), FOLDS, ["yolo", "protocol"], out)
     assert (out / "yolo" / "train-fold-1.txt").read_text() == f"{root}/cat/1.png\n{root}/2.png\n"
     roles = read_protocol(out / "protocol-fold-2.json").assign(FOLDS)
     assert roles == {"2.png": "test", "cat/1.png": "val", "dog/1.png": "train"}

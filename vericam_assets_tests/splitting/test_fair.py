@@ -6,7 +6,8 @@ import pytest
 from vericam_assets.benchmark.splits import shared_between_partitions
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.sources.labels import Label
-from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets.splitting.fair import fair_split
+from vericam_assets.splitting.plans import SplitPlan
 from vericam_assets_tests.support import made_up_result
 
 USUAL = SplitPlan.parse(None, None)

@@ -11,7 +11,8 @@ from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.embedding.checkpoints import load_checkpoint
 from vericam_assets.embedding.networks import create_embedder
 from vericam_assets.sources.catalogue import read_labels
-from vericam_assets.splitting.fair import SplitPlan, fair_split
+from vericam_assets.splitting.fair import fair_split
+from vericam_assets.splitting.plans import SplitPlan
 from vericam_assets_tests.support import scores_in, vericam
 
 pytestmark = pytest.mark.system

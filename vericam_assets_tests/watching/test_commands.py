@@ -153,7 +153,7 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(feed, watched, s
     file = (feed.out / "current" if store == "current.json" else watched.folder) / store
     if file.suffix == ".zip":
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("ledger.json", '{"format": 3}')
+            archive.writestr("ledger.json", '{"format": 99}')
     else:
         file.write_text('{"format": 2}')
     before = file.read_bytes()

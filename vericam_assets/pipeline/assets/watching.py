@@ -30,13 +30,17 @@ class UpdateConfig(dg.Config):
 
 
 class WatchConfig(dg.Config):
-    images: str = Field(description="The folder to watch.")
+    images: str = Field(description="The folder or the bucket to watch.")
     out: str = Field(description="The folder that is to hold current/.")
     model: str | None = Field(None, description="A models:/ URI, a checkpoint, or built-in.")
     ratios: str | None = Field(None, description="train/val/test; by default 60/20/20.")
     folds: int | None = Field(None, description="Make this many folds instead.")
     seed: int | None = Field(None, ge=0, description="Seeds the placing of new cameras.")
     mend: bool | None = Field(None, description="Mend a split that turns out to leak.")
+    labels: str | None = Field(None, description="A table for `balance` and `keep_together`.")
+    balance: str | None = Field(None, description="A class column, `folder` or `none`.")
+    keep_together: str | None = Field(None, description="A column, such as a site.")
+    export: list[str] | None = Field(None, description="Such as yolo, coco, voc or imagefolder.")
     settle: float | None = Field(None, ge=0, description="Seconds for which a file must rest.")
     extend: str | None = Field(None, description="Earlier results to go on from.")
     retrain: str | None = Field(None, description="An experiment's partition, to train again.")

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from vericam_assets.core.home import file_memos, home
 from vericam_assets.pipeline.runtime.instance import open_instance
 from vericam_assets.sources.inspection import memo_file
+from vericam_assets.sources.locations import locate
 from vericam_assets.watching.watches import active_watches
 from vericam_assets.workflow.results import locations_in_use
 
@@ -56,7 +57,7 @@ def _caches() -> Iterator[Path]:
     yield from cache.glob("arrays/tally")
     yield from cache.glob("small/*.sqlite")
     # Without its memo, a watch would read every image again.
-    watched = {memo_file(watch.root, file_memos()) for watch in active_watches()}
+    watched = {memo_file(locate(watch.images)[0], file_memos()) for watch in active_watches()}
     yield from set(file_memos().glob("*.parquet")) - watched
     for file in cache.glob("models/*/*.*"):
         if _is_older(file, _SETTLED_SECONDS):
