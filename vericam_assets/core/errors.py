@@ -1,7 +1,8 @@
 """The error that users are meant to read."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class VeriCamError(Exception):
@@ -10,6 +11,16 @@ class VeriCamError(Exception):
 
 class UnreachableError(VeriCamError):
     """A whole source has failed, so no file of it may be taken for a bad one."""
+
+
+@contextmanager
+def passing_over_bad_files() -> Iterator[None]:
+    try:
+        yield
+    except UnreachableError:
+        raise
+    except VeriCamError:
+        pass
 
 
 def some(names: Iterable[object], limit: int = 5) -> str:

@@ -49,17 +49,19 @@ def _thicknesses(grey: Pixels) -> tuple[int, int]:
     return (both, both) if both >= thinnest else (0, 0)
 
 
-def outside_tilt(scene: Pixels) -> Pixels | None:
+def outside_tilt(scene: NDArray) -> Pixels | None:
     """255 in and beside the plain corners that a tilt has left, or None if there are none."""
     corners = np.sort(scene[[0, 0, -1, -1], [0, -1, 0, -1]].astype(np.int16))
     # A crop may have taken two of them away.
     if (steps := np.diff(corners)).min() > _BARS.flat // 2:
         return None
     colour = int(corners[steps.argmin()])
-    plain = cv2.inRange(scene, colour - _BARS.flat, colour + _BARS.flat)  # type: ignore[call-overload]
+    plain = cv2.inRange(scene, colour - _BARS.flat, colour + _BARS.flat)
     if cv2.countNonZero(plain) < _BARS.least_fill * scene.size:
         return None
-    outlines = cv2.findContours(~plain, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outlines = cv2.findContours(cv2.bitwise_not(plain), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[
+        0
+    ]
     if not outlines:
         return None
     hull = cv2.convexHull(outline := max(outlines, key=cv2.contourArea))

@@ -2,14 +2,14 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import passing_over_bad_files
 from vericam_assets.sources.annotations.base import Annotations, note_text
 from vericam_assets.sources.annotations.coco import Coco
 from vericam_assets.sources.annotations.masks import find_masks
@@ -57,7 +57,7 @@ class Dataset:
     def files(self) -> list[str]:
         """Every picture, clip and archive, and any more that a data.yaml lists."""
         # Finding cameras does not depend on sound annotations.
-        with suppress(VeriCamError):
+        with passing_over_bad_files():
             if self.is_whole and settings_file(self.source, self.scan) and self.annotations:
                 listed = {image for image, _ in self.annotations.partitions}
                 scan = self.scan

@@ -55,7 +55,7 @@ def test_a_copy_of_a_dataset_means_its_own_images(tmp_path, frames):
 def test_class_names_stay_text(tmp_path, frames):
     write_dataset(tmp_path, "yolo", frames)
     text = "train: images\\train\nnames:\n  1: no\n  0: 007\n  2: é\n"
-    put(tmp_path / "data.yaml", text.encode("utf-16"))
+    put(tmp_path / "data.yaml", text.replace("\n", "\r").encode("utf-16"))
     assert dataset_in(tmp_path).annotations.names == ["007", "no", "é"]
 
 
@@ -147,3 +147,12 @@ def test_a_class_called_mask_has_no_masks_and_an_orphan_is_no_image():
     assert find_masks(["1.jpg", "label/1.jpg", "label/2.jpg", "label/3.jpg"]) == ({}, [])
     files = [f"{folder}/{n}.png" for folder in ("images", "masks") for n in "abc"]
     assert find_masks(files[1:])[1] == ["masks/a.png"]
+
+
+@pytest.mark.parametrize("kept", [0, 0.2, 0.6])
+def test_a_file_that_was_cut_short_does_not_pass_for_no_annotations(tmp_path, frames, kept):
+    write_dataset(tmp_path, "roboflow coco", frames)
+    text = (file := tmp_path / "val/_annotations.coco.json").read_text()
+    put(file, text[: int(kept * len(text))])
+    with pytest.raises(VeriCamError, match=r"coco\.json, line \d+: not valid JSON"):
+        dataset_in(tmp_path).classes()

@@ -1,5 +1,6 @@
 """What the formats for detection share."""
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -68,7 +69,8 @@ def note_bytes(source: Source, name: str, limit: int = MAX_ANNOTATION_BYTES) -> 
 
 
 def note_text(source: Source, name: str, limit: int = MAX_ANNOTATION_BYTES) -> str:
-    return text_of(note_bytes(source, name, limit), source.where(name))
+    text = text_of(note_bytes(source, name, limit), source.where(name))
+    return io.StringIO(text, newline=None).read() if "\r" in text else text
 
 
 def each_note(source: Source, read: Callable[[str], T], names: Sequence[str]) -> Iterator[T]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from vericam_assets.core.errors import VeriCamError, some
+from vericam_assets.core.errors import VeriCamError, passing_over_bad_files, some
 from vericam_assets.sources.annotations.base import Annotations, Shape, malformed, note_text
 from vericam_assets.sources.annotations.paths import depth, find_path
 from vericam_assets.sources.partition_names import partition_names
@@ -58,9 +58,9 @@ class Coco(Annotations):
         texts = {}
         # Captions and keypoints describe the same images as the instances do.
         for file in sorted(files, key=lambda n: ("instances" not in n, depth(n)))[:_MOST_FILES]:
-            with suppress(VeriCamError):
+            with passing_over_bad_files():
                 text = note_text(source, file)
-                if all(f'"{key}"' in text for key in ("images", "file_name", "categories")):
+                if _is_coco(file, text):
                     texts[file] = text
         return cls(source, texts, scan) if texts else None
 
@@ -123,8 +123,8 @@ class Coco(Annotations):
         """Files may number one class differently. Roboflow gives two the same name."""
         kinds: dict[str, int] = {}
         for key, category in categories.items():
-            known = [(each["name"], each["id"]) for each in self.categories]
-            same = [p for p, (name, _) in enumerate(known) if name == category["name"]]
+            known = [(each["name"].strip(), each["id"]) for each in self.categories]
+            same = [p for p, (name, _) in enumerate(known) if name == category["name"].strip()]
             free = sorted(
                 set(same) - {*kinds.values()}, key=lambda p: (known[p][1] != category["id"], p)
             )
@@ -169,7 +169,7 @@ class Coco(Annotations):
 
     @property
     def names(self) -> list[str]:
-        return [category["name"] for category in self.categories]
+        return [category["name"].strip() for category in self.categories]
 
     @cached_property
     def shapes(self) -> dict[str, list[Shape]]:
@@ -181,6 +181,17 @@ class Coco(Annotations):
     def size(self, image: str) -> tuple[float, float] | None:
         size = tuple(map(self.entries[image].record.get, ("width", "height")))
         return size if all(isinstance(n, int | float) and n > 0 for n in size) else None  # type: ignore[return-value]
+
+
+def _is_coco(file: str, text: str) -> bool:
+    """One that was cut short counts too, or its images would lose their boxes without a word."""
+    if '"images"' in text and '"file_name"' in text:
+        return '"categories"' in text or '"category_id"' in text or _is_cut(text)
+    return bool(re.search("coco|instances", posixpath.basename(file))) and _is_cut(text)
+
+
+def _is_cut(text: str) -> bool:
+    return text.count("{") > text.count("}") or not text.strip()
 
 
 def _id(value: object) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from lxml import etree
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import passing_over_bad_files
 from vericam_assets.sources.annotations.base import (
     Annotations,
     Shape,
@@ -53,7 +53,7 @@ class Voc(Annotations):
             if (file := xml.get(key) or (uses[key[1]] == 1 and alone.get(key[1])))
         }
         for file in list(files.values())[:5]:
-            with suppress(VeriCamError):
+            with passing_over_bad_files():
                 if "annotation" in note_text(source, file, MAX_XML_BYTES)[:1000]:
                     return cls(source, scan, images, files)
         return None

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import passing_over_bad_files
 from vericam_assets.sources.annotations.base import (
     Annotations,
     Shape,
@@ -49,10 +49,10 @@ class Yolo(Annotations):
             return cls(source, scan, file)
         sample = scan.images[:: len(scan.images) // _SAMPLED + 1]
         files = [file for image in sample if (file := label_file(source, scan, image))]
-        try:
-            texts = [text for file in files[:20] if (text := note_text(source, file).strip())]
-        except VeriCamError:
-            return None
+        texts = []
+        for file in files[:20]:
+            with passing_over_bad_files():
+                texts += filter(None, [note_text(source, file).strip()])
         # Captions, too, are kept in a text file beside each image.
         boxes = sum(bool(_ROW.match(text)) for text in texts)
         return cls(source, scan, None) if 2 * boxes > len(texts) else None
@@ -189,7 +189,9 @@ def settings_file(source: Source, scan: Scan) -> str | None:
         folder = file[: file.rfind("/") + 1]
         if 2 * sum(image.startswith(folder) for image in scan.images) >= len(scan.images):
             small = source.has(file) and source.status(file).size <= MAX_YAML_BYTES
-            text = note_text(source, file) if small else ""
+            text = note_text(source, file) if small else "?"
+            if posixpath.basename(file) == "data.yaml" and not text.strip():
+                return file
             if all(
                 re.search(rf"(?m)(^|[{{,])\W*({key})\W*:", text) for key in ("train", "names|nc")
             ):
