@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install split demo test test-full lint accuracy discovery watching fitting plates vehicles speed
+.PHONY: install split demo test test-full lint accuracy discovery copies watching fitting plates vehicles speed
 
 install: $(INSTALLED)
 
@@ -21,7 +21,7 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not system"
 
-# Needs Chromium and PostgreSQL's programs.
+# Needs Chromium, SeaweedFS and PostgreSQL's programs.
 test-full: install
 	$(BIN)/pytest
 
@@ -36,6 +36,9 @@ accuracy: install
 
 discovery: install
 	$(BIN)/python -m benchmarks.discovery "$(VERICAM_REAL_DATA)"
+
+copies: install
+	$(BIN)/python -m benchmarks.copies "$(VERICAM_REAL_DATA)"
 
 watching: install
 	$(BIN)/python -m benchmarks.watching "$(VERICAM_REAL_DATA)/nyc-2020"

@@ -1,6 +1,6 @@
 """Score discover, split and audit against true cameras, on copies of the images without labels.
 
-DATA holds the five camera sets. Prints the tables of docs/results.md.
+DATA holds the camera sets and the clips. Prints the tables of docs/results.md.
 """
 
 import tempfile
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from unittest.mock import patch
 
+import av
 import click
 import numpy as np
 import polars as pl
@@ -153,6 +154,17 @@ def score_variants(sets: Mapping[str, Dataset], scratch: Path) -> None:
     score_discovery("nyc-2020, by the search for large collections", hard, rough, hard.cameras)
 
 
+def score_clips(clips: Dataset, scratch: Path) -> None:
+    score_discovery("clips", clips, discover(clips.copy(clips.cameras, scratch)), clips.cameras)
+    for image in clips.labels:
+        with av.open(str(clips.root / image)) as clip:
+            (file := scratch / "stills" / f"{image}.jpg").parent.mkdir(parents=True, exist_ok=True)
+            next(clip.decode(video=0)).to_image().save(file, quality=95)
+    labels = {f"{image}.jpg": label for image, label in clips.labels.items()}
+    stills = Dataset(scratch / "stills", labels)
+    score_discovery("The first frame of each clip", stills, discover(stills.root), stills.cameras)
+
+
 @click.command(help=__doc__)
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
 @click.option("--bursts", default=1, help="Draws to repeat with bursts.")
@@ -168,6 +180,7 @@ def main(folder: Path, bursts: int) -> None:
         whole = "nyc-2020's test cameras, within the whole"
         score_discovery(whole, hard, results["nyc-2020"], hard.test_cameras)
         score_variants(sets, scratch)
+        score_clips(Dataset.read(folder / "clips"), scratch)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, results["nyc-2020"])
         table("split", "Leak into test", "Into val", "Reported for test", "Worst share")

@@ -1,8 +1,10 @@
 """The shipped models at their real size."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 
@@ -57,13 +59,17 @@ def test_discover_and_split_on_real_cameras(real_data, name, ari, leak):
     assert 100 * sum(leaks) / len(leaks) <= leak
 
 
-def test_five_real_cameras_are_counted_as_five(real_data, tmp_path):
-    labels, counts = read_labels(root := real_data / "nyc-2017"), []
+def test_five_real_cameras_are_found_and_only_a_stray_frame_or_two_is_apart(real_data, tmp_path):
+    labels = read_labels(root := real_data / "nyc-2017")
     for draw in range(10):
         cameras = sorted({label.camera for label in labels.values()})
         chosen = np.random.default_rng(draw).permutation(cameras)[:5]
         (folder := tmp_path / str(draw)).mkdir()
         for image in (image for image, label in labels.items() if label.camera in chosen):
             shutil.copy(root / image, folder)
-        counts.append(discover(folder).cameras["camera"].n_unique())
-    assert counts.count(5) >= 9
+        found = discover(folder).cameras
+        truth = {Path(image).name: label.camera for image, label in labels.items()}
+        groups = found.group_by("camera").agg("image", pl.max("confidence")).rows()
+        assert all(len({truth[image] for image in images}) == 1 for _, images, _ in groups)
+        assert sum(len(images) > 2 for _, images, _ in groups) == 5
+        assert all(confidence < 0.4 for _, images, confidence in groups if len(images) <= 2)

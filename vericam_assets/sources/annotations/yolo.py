@@ -49,7 +49,7 @@ class Yolo(Annotations):
             return cls(source, scan, file)
         sample = scan.images[:: len(scan.images) // _SAMPLED + 1]
         files = [file for image in sample if (file := label_file(source, scan, image))]
-        texts = []
+        texts: list[str] = []
         for file in files[:20]:
             with passing_over_bad_files():
                 texts += filter(None, [note_text(source, file).strip()])
