@@ -122,6 +122,8 @@ class Copies:
     strong: float = 0.18
     all_over: float = -0.11
     noise: float = 0.9
+    # A caption can fill an overlap below this share of the smaller frame, which must be identical.
+    slight: float = 0.55
     # Their plain cosine must pass this too, as the lane marks of two roads do not.
     cosine: float = 0.35
     # Above this in the less alike half, two frames are one photograph.

@@ -91,56 +91,63 @@ def measure(picture: bytes) -> bytes:
     return np.array([width, height], np.uint16).tobytes() + corners.tobytes()
 
 
-def likely_pairs(marks: Sequence[Landmarks], views: Labels, asking: Labels) -> Labels:
-    """Rows of a keyframe that is `asking`, one of another view, and whether it is mirrored."""
-    owners = np.arange(len(marks)).repeat([len(each.corners) for each in marks])
-    corners = np.concatenate([each.corners for each in marks])
-    asked = np.flatnonzero(np.isin(owners, asking))
-    known = np.ascontiguousarray(corners["bits"][:, 0])
-    queries = corners["bits"][asked].reshape(-1, 32)
-    query, match = np.divmod(np.unique(np.concatenate(list(_matches(queries, known)))), len(known))
-    query, mirrored = asked[query // 2], query % 2
-    # The corners of a true pair have all turned by one angle.
-    angles = corners["angle"].astype(np.int64)
-    turn = (angles[match] - np.where(mirrored, 128 - angles[query], angles[query])) % 256
-    pair = (owners[query] * len(marks) + owners[match]) * 2 + mirrored
-    apart = views[owners[query]] != views[owners[match]]
-    sector = turn * _ANGLES // 256
-    cast = [(pair * _ANGLES + (sector + step) % _ANGLES)[apart] for step in (0, 1)]
-    ballots, votes = np.unique(np.concatenate(cast), return_counts=True)
-    ranked = (ballots // _ANGLES)[votes >= _MARKS.votes][
-        np.argsort(-votes[votes >= _MARKS.votes], kind="stable")
-    ]
-    ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
-    ranked = ranked[np.argsort(ranked // (2 * len(marks)), kind="stable")]
-    first = ranked // (2 * len(marks))
-    best = np.arange(len(ranked)) - np.searchsorted(first, first) < _MARKS.examined
-    pairs: Labels = np.c_[first, ranked // 2 % len(marks), ranked % 2][best]
-    return pairs
+class Descriptions:
+    """Corners' descriptions, each filed under several short parts of it."""
+
+    def __init__(self, known: NDArray[np.uint8]) -> None:
+        self._known = np.ascontiguousarray(known).view(np.uint64)
+        self._keys = 2 ** int(np.clip(np.log2(len(known) + 1) + 1, 12, 25))
+        self._tables = []
+        for keys in self._parts(known):
+            starts = np.r_[0, np.bincount(keys, minlength=self._keys).cumsum()].astype(np.uint32)
+            self._tables.append((starts, np.argsort(keys).astype(np.uint32)))
+
+    def _parts(self, bits: NDArray[np.uint8]) -> Iterator[NDArray]:
+        for start in np.linspace(0, 28, _PARTS, dtype=int):
+            yield bits[:, start : start + 4].view("<u4")[:, 0] & (self._keys - 1)
+
+    def matches(self, queries: NDArray[np.uint8]) -> tuple[Labels, Labels]:
+        """The rows of queries and of known descriptions that are alike, and agree in some part."""
+        found, words = [], queries.view(np.uint64)
+        for keys, (starts, order) in zip(self._parts(queries), self._tables, strict=True):
+            counts = starts[keys + 1].astype(np.int64) - (first := starts[keys])
+            counts[counts > _COMMON] = 0
+            query = np.arange(len(keys)).repeat(counts)
+            rows = order[np.arange(len(query)) + (first - counts.cumsum() + counts)[query]]
+            bits = np.bitwise_count(words.take(query, 0) ^ self._known.take(rows, 0))
+            close = (
+                bits[:, 0] + bits[:, 1] + (bits[:, 2] + bits[:, 3]).astype(np.uint16)
+                <= _MARKS.differing
+            )
+            found.append(query[close] * len(self._known) + rows[close])
+        codes = np.sort(np.concatenate(found))
+        return np.divmod(codes[np.diff(codes, prepend=-1) > 0], max(len(self._known), 1))
 
 
-def _matches(queries: NDArray[np.uint8], known: NDArray[np.uint8]) -> Iterator[Labels]:
-    """Pairs of like descriptions, each as `query * len(known) + row`, a part at a time."""
-    bits = int(np.clip(np.log2(len(known) + 1) + 1, 12, 28))
-    long_queries, long_known = queries.view(np.uint64), known.view(np.uint64)
+def likely_pairs(marks: Sequence[Landmarks], framings: Labels, asking: Labels) -> Labels:
+    """Rows of a frame that is `asking`, one in another framing, and whether it is mirrored."""
+    owners = np.arange(len(marks), dtype=np.int32).repeat([len(each.corners) for each in marks])
+    angles = np.concatenate([each.corners["angle"] for each in marks])
+    known = Descriptions(np.concatenate([each.corners["bits"][:, 0] for each in marks]))
 
-    def look_up(start: int) -> Labels:
-        wanted, held = (
-            np.ascontiguousarray(each[:, start : start + 4]).view("<u4")[:, 0] & (2**bits - 1)
-            for each in (queries, known)
-        )
-        order, sizes = np.argsort(held), np.bincount(held, minlength=2**bits)
-        counts = sizes[wanted]
-        counts[counts > _COMMON] = 0
-        query = np.arange(len(wanted)).repeat(counts)
-        offsets = (sizes.cumsum() - sizes)[wanted] - (counts.cumsum() - counts)
-        rows = order[np.arange(len(query)) + offsets[query]]
-        differing = np.bitwise_count(long_queries.take(query, 0) ^ long_known.take(rows, 0))
-        close = differing @ np.ones(4, np.uint16) <= _MARKS.differing
-        found: Labels = query[close] * len(known) + rows[close]
-        return found
+    def partners(row: int) -> list[tuple[int, int, int]]:
+        corners = marks[row].corners
+        query, match = known.matches(np.ascontiguousarray(corners["bits"]).reshape(-1, 32))
+        apart = framings[owners[match]] != framings[row]
+        (query, mirrored), match = np.divmod(query[apart], 2), match[apart]
+        # The corners of a true pair have all turned by one angle.
+        own = corners["angle"][query].astype(np.int64)
+        sector = (angles[match] - np.where(mirrored, 128 - own, own)) % 256 * _ANGLES // 256
+        pair = 2 * owners[match] + mirrored
+        cast = np.concatenate([pair * _ANGLES + (sector + step) % _ANGLES for step in (0, 1)])
+        ballots, votes = np.unique(cast, return_counts=True)
+        ranked = ballots[np.argsort(-votes, kind="stable")][: (votes >= _MARKS.votes).sum()]
+        best = list(dict.fromkeys((ranked // _ANGLES).tolist()))[: _MARKS.examined]
+        return [(row, *divmod(each, 2)) for each in best]
 
-    return in_order(look_up, np.linspace(0, 28, _PARTS, dtype=int))
+    return np.array([each for row in asking.tolist() for each in partners(row)], np.int64).reshape(
+        -1, 3
+    )
 
 
 def fit_pose(first: Landmarks, second: Landmarks, mirrored: int) -> Pose | None:

@@ -120,11 +120,13 @@ def agreement(first: Vectors, second: Vectors, pose: Pose) -> Agreement:
     )
     if len(alike := np.sort((both / np.sqrt(own * other + 1e-20))[cover > 0.5])) < 2:
         return Agreement(False, False)
-    noise, weaker_half = _COPIES.noise / len(alike) ** 0.5, alike[: len(alike) // 2]
+    noise, weaker_half = _COPIES.noise / len(alike) ** 0.5, alike[: len(alike) // 2].mean()
+    slight = shared.mean() < _COPIES.slight * area(pose)
+    all_over = _COPIES.identical if slight else _COPIES.all_over + noise
+    cosine = both.sum() / np.sqrt(own.sum() * other.sum() + 1e-30)
     return Agreement(
-        alike.mean() > _COPIES.strong + noise
-        and both.sum() > _COPIES.cosine * np.sqrt(own.sum() * other.sum()),
-        weaker_half.mean() > _COPIES.all_over + noise,
-        weaker_half.mean() > _COPIES.identical,
-        float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-20)),
+        strong=alike.mean() > _COPIES.strong + noise and cosine > _COPIES.cosine,
+        all_over=weaker_half > all_over,
+        identical=weaker_half > _COPIES.identical,
+        cosine=float(cosine * np.linalg.norm(theirs[shared]) / (np.linalg.norm(theirs) + 1e-20)),
     )

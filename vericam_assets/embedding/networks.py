@@ -22,8 +22,8 @@ class Embedder(nn.Module):
     head: nn.Module
     pixel_mean: Tensor
     pixel_std: Tensor
-    # Whether it is shown only what lies between letterbox bars.
-    trims_bars = False
+    # The built-in model is shown only what lies between letterbox bars, and takes no signature.
+    plain = False
 
     def __init__(self, network: Network, download: bool, **arguments: Any) -> None:
         import timm

@@ -72,7 +72,7 @@ def built_in_embedder(device: torch.device, cache: ArrayCache) -> GridEmbedder:
             .numpy()
         )
         cache.put("bias", key, bias)
-    embedder.head, embedder.trims_bars = PlainHead(embedder, torch.from_numpy(bias)), True
+    embedder.head, embedder.plain = PlainHead(embedder, torch.from_numpy(bias)), True
     return embedder.to(device)
 
 

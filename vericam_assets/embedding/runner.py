@@ -92,13 +92,15 @@ class Runner:
             picture = decode(frame.read(), max(self.shape[:2]))
         except UnreadableImageError as error:
             raise VeriCamError(f"{frame.path}: {error}.") from error
-        if not self.embedder.trims_bars:
+        if not self.embedder.plain:
             return picture
         rows, columns = inside_bars(np.asarray(picture.convert("L")))
         return picture.crop((columns.start, rows.start, columns.stop, rows.stop))
 
     def _features(self, frames: Sequence[Frame]) -> Features:
         """From one decoding of each frame."""
+        if self.embedder.plain:
+            return Features(self.patches(list(self.pixels(frames))), torch.empty(len(frames), 0))
         pictures = map(self._decode, frames)
         seen = [(fit_pixels(each, *self.shape), measure_signature(each)) for each in pictures]
         pixels, signatures = zip(*seen, strict=True)

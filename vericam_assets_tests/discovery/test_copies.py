@@ -7,7 +7,7 @@ from benchmarks.alterations import ALTERATIONS
 from vericam_assets import audit, discover
 from vericam_assets.clustering.graph import unit_rows
 from vericam_assets.discovery import landmarks
-from vericam_assets.discovery.poses import FLIPS_AND_TURNS, moved
+from vericam_assets.discovery.poses import FLIPS_AND_TURNS, agreement, moved
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.bars import inside_bars
 from vericam_assets.sources.edges import edge_signature
@@ -46,7 +46,7 @@ def test_the_quick_search_finds_most_of_the_plain_ones_matches_and_no_others(see
     known = rng.integers(256, size=(500, 32), dtype=np.uint8)
     queries = known ^ np.packbits(rng.random((500, 256)) < 0.1, axis=1)
     plain = np.bitwise_count(queries[:, None] ^ known).sum(axis=2) <= METHOD.landmarks.differing
-    quick = set(np.concatenate(list(landmarks._matches(queries, known))))
+    quick = set(np.dot([500, 1], landmarks.Descriptions(known).matches(queries)))
     assert quick <= set(np.flatnonzero(plain))
     assert len(quick) > 0.9 * plain.sum()
 
@@ -95,3 +95,13 @@ def test_pictures_that_share_no_background_are_called_that(tmp_path, streets):
     assert "not look like scenes from fixed cameras" in (tmp_path / "out/report.html").read_text()
     assert found.cameras.filter(pl.col("confidence") >= METHOD.joining.doubtful_below).is_empty()
     assert not discover(streets).notes
+
+
+@pytest.mark.parametrize(("covered", "is_copy"), [(0.65, False), (1, True)])
+def test_a_caption_that_fills_most_of_a_slight_overlap_makes_no_copy(covered, is_copy):
+    first, second = signature(scene(0)), signature(scene(1))
+    shown = moved(first, pose := np.array([[1, 0, 0.1], [0, 1, 0.42], [0, 0, 1]]))
+    cells = np.flatnonzero(shown)
+    caption = cells[: int(covered * len(cells))]
+    second[caption] = shown[caption]
+    assert agreement(first, second, pose).plain == is_copy
