@@ -143,7 +143,7 @@ def likely_pairs(marks: Sequence[Landmarks], framings: Labels, asking: Labels) -
         ballots, votes = np.unique(cast, return_counts=True)
         ranked = ballots[np.argsort(-votes, kind="stable")][: (votes >= _MARKS.votes).sum()]
         best = list(dict.fromkeys((ranked // _ANGLES).tolist()))[: _MARKS.examined]
-        return [(row, *divmod(each, 2)) for each in best]
+        return [(row, each // 2, each % 2) for each in best]
 
     return np.array([each for row in asking.tolist() for each in partners(row)], np.int64).reshape(
         -1, 3

@@ -24,6 +24,8 @@ DAMAGED = "clip that is truncated or damaged"
 _SAMPLES = 4
 # Where a clip has no keyframe to seek to, a sample is at most this many frames after the last.
 _STEP = 8
+# Of the length that its header gives.
+_WHOLE = 0.9
 _LONGEST_SIDE = 1280
 # A playlist under a clip's name could make FFmpeg open other files and addresses.
 _OPTIONS = {
@@ -106,17 +108,21 @@ def _keyframes(clip: "InputContainer", stream: "VideoStream") -> list[int]:
         length = float(stream.frames / stream.average_rate / stream.time_base)
     if not length:
         return []
-    found, start = set(), stream.start_time or 0
+    found, start = set[int](), stream.start_time or 0
     for share in np.linspace(0, 1, _SAMPLES):
         clip.seek(start + int(share * length), stream=stream)
         packets = (packet for packet in clip.demux(stream) if packet.size)
-        times = ((packet.pts or packet.dts or 0, packet.duration or 0) for packet in packets)
-        found.update(first := list(islice(times, 1)))
-    # Reading the last packets decodes none. Sound may outlast the pictures.
-    end = max(map(sum, [*first, *times]), default=start)
-    if end - start < (0.9 if stream.duration or len(clip.streams) == 1 else 0.5) * length:
+        found.update(packet.pts or packet.dts or 0 for packet in islice(packets, 1))
+    # Reading the last packets decodes none. Where only the whole has a length, sound may fill it.
+    clip.seek(max(found, default=start), stream=stream)
+    ends = (
+        ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * packet.time_base
+        for packet in clip.demux([stream] if stream.duration else list(clip.streams))
+        if packet.size
+    )
+    if max(ends, default=0) < (start + _WHOLE * length) * stream.time_base:
         raise UnreadableImageError(DAMAGED)
-    return sorted(time for time, _ in found)
+    return sorted(found)
 
 
 def _upright(frame: "VideoFrame") -> Image.Image:

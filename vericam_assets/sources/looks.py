@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vericam_assets.parameters import METHOD
+from vericam_assets.sources.bars import inside_bars
 from vericam_assets.sources.images import Pixels
 
 SIZE = (96, 72)
@@ -22,6 +23,8 @@ def measure(picture: Pixels) -> dict[str, float]:
         bar = min(columns[0], detailed.shape[1] - 1 - columns[-1], detailed.shape[1] // 3)
         detailed = detailed[:, bar : detailed.shape[1] - bar]
     # Cameras raise their gain at night, so shadows in the upper half tell more than the mean.
+    if (scene := picture[inside_bars(picture)]).shape != picture.shape:
+        grey = cv2.resize(scene.astype(np.float32), SIZE, interpolation=cv2.INTER_AREA)
     upper = grey[: SIZE[1] // 2].ravel()
     daylight = np.partition(upper, rank := int(0.4 * len(upper)))[rank] / 255
     return {"texture": float(detailed.mean()), "daylight": float(daylight)}

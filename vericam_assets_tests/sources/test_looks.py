@@ -11,6 +11,7 @@ from vericam_assets.sources.looks import measure
 from vericam_assets.sources.scan import scan_images
 from vericam_assets.sources.source import Folder
 from vericam_assets.synthetic.scenes import Street
+from vericam_assets_tests.support import picture
 
 SIZE = (640, 360)
 
@@ -63,3 +64,9 @@ def test_real_cards_go_and_real_nights_stay(real_data, tmp_path):
     for name in ("nyc-2020", "nyc-2017"):
         catalogue = read_collection(Dataset(Folder(real_data / name)), tmp_path)
         assert skipped_images(catalogue).height <= 0.01 * catalogue.height
+
+
+def test_bars_do_not_make_a_frame_dark():
+    frame = np.asarray(picture(0, (160, 90)).convert("L"))
+    boxed = measure(np.pad(frame, ((35, 35), (0, 0))))
+    assert boxed["daylight"] == measure(frame)["daylight"] > 0.3
