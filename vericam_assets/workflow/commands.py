@@ -58,9 +58,10 @@ def run_command(
 ) -> list[Result]:
     """Every mistake that can show before the images are embedded shows then."""
     collection, earlier = Collection(images, model).register(), earlier_split(extend)
-    if (export or copy) and out is None:
+    if ({*export} - {NONE} or copy) and out is None:
         raise VeriCamError("Exports need a folder: give `out`.")
     dataset, wanted, exports = collection.opened(), names.DISCOVER, []
+    by_folder = False
     if job == "audit":
         read_given_split(dataset, optional_path(options["splits"]))
         wanted = names.AUDIT
@@ -68,7 +69,9 @@ def run_command(
         settings = (asked := SplitOptions(**options)).settings(earlier)
         export = [*export, *(own_formats(dataset) if out and NONE not in export else ())]
         if {"yolo", "coco", "voc"} & {*export} or not asked.balance:
-            dataset.classes()
+            by_folder = bool(dataset.classes()["folder"].count()) and not asked.balance
+        if "masks" in export and not dataset.masks:
+            raise VeriCamError(f"{dataset} has no masks to export.")
         wanted, exports = names.SPLIT, export_names(export, settings.plan)
         options = {**options, "seed": settings.seed}
         asked.read_labels(dataset)
@@ -84,8 +87,7 @@ def run_command(
         if job == "audit":
             output.publish(last.folder)
         else:
-            own_classes = job != "discover" and not options.get("balance")
-            _publish(output, last.folder, images, extend, export, copy, own_classes)
+            _publish(output, last.folder, images, extend, export, copy, by_folder)
     return done
 
 
@@ -109,9 +111,12 @@ def _publish(
     extend: Path | None,
     export: Sequence[str] = (),
     copy: bool = False,
-    own_classes: bool = False,
+    by_folder: bool = False,
 ) -> None:
-    """The folder's exports are written again if its split is carried on, or comes out the same."""
+    """The folder's exports are written again if its split is carried on, or comes out the same.
+
+    Classes that came `by_folder` go back into folders.
+    """
     going_on = bool(extend and results_folder(extend) == output.folder)
     if not (split := facts_of(source).get("split")):
         # An extension without a split does not belong beside one, whatever its cameras.
@@ -123,11 +128,7 @@ def _publish(
         if (kind := names.export_kind(name)) and (going_on or entry.about.get("split") == split)
     }
     earlier, spelt = output.record.images, _spelling(images)
-    if (
-        not export
-        and earlier
-        and (earlier == spelt or Path(earlier).resolve() == Path(spelt).resolve())
-    ):
+    if not export and earlier and Path(earlier).resolve() == Path(spelt).resolve():
         spelt = earlier
     # An export that could be moved stays so.
     copy = copy or (bool(kinds) and output.record.copied)
@@ -136,7 +137,7 @@ def _publish(
         kinds.discard("protocol")
     if NONE in export:
         kinds = set()
-    elif own_classes and "class" in table.columns:
+    elif by_folder and "class" in table.columns:
         kinds.add(names.IMAGEFOLDER)
     if not (kinds := (kinds | {*export}) - {NONE}) and copy:
         log.warning("There is no export to copy the images into. Name one with --export.")

@@ -35,7 +35,7 @@ from vericam_assets.sources.labels import Label
 from vericam_assets.sources.tables import table_digest
 from vericam_assets.splitting import fair
 from vericam_assets.splitting.audit import audit_split
-from vericam_assets.splitting.inputs import own_classes, read_given_split, read_split_labels
+from vericam_assets.splitting.inputs import NONE, own_classes, read_given_split, read_split_labels
 from vericam_assets.workflow.results import Metrics, Result
 from vericam_assets.workflow.steps import Group, Stage, step
 
@@ -225,7 +225,8 @@ def extended_results(stage: Stage, options: ExtendOptions, collection_catalogue:
     """Earlier results with the new images filed, under the same camera IDs and splits."""
     dataset, named = stage.collection.opened(), stage.collection.named_model()
     earlier = results_folder(Path(absolute(options.extend)))
-    labels = options.read_labels(dataset) if options.labels or options.balance else None
+    relabelled = options.labels or options.balance not in (None, NONE)
+    labels = options.read_labels(dataset) if relabelled else None
     splitting = options.split or earlier_split(earlier)
     classes = own_classes(dataset, options.balance) if splitting else pl.DataFrame(schema=CLASSES)
 

@@ -93,6 +93,7 @@ def test_classes_reach_every_partition_or_the_split_says_why(tmp_path, frames):
         assert having == {"train": set(NAMES), "val": {"car", "bus"}, "test": {"car", "bus"}}
     assert "The class bike is not in val, test, because too few cameras saw it (1)." in found.notes
     put(tmp_path / "labels/train/0-1.txt", "nonsense")
+    assert split(tmp_path, balance="none", export="none").classes == []
     assert split(tmp_path, balance="none", export="none", out=tmp_path / "out").classes == []
 
 
@@ -248,3 +249,18 @@ def test_a_watch_keeps_its_export_current(feed, frames):
     vericam("update")
     assert not (feed.out / "current/yolo").exists()
     assert len(list((feed.out / ".revisions").iterdir())) == 2
+
+
+def test_sites_stay_together_when_the_split_is_extended(tmp_path, paths):
+    sites = pl.DataFrame([{"image": path.name, "site": int(path.stem[0]) % 3} for path in paths])
+    late = {path: path.read_bytes() for path in paths[-4:]}
+    for path in late:
+        path.unlink()
+    split(tmp_path / "images", labels=sites, keep_together="site", out=tmp_path / "out")
+    for path, data in late.items():
+        put(path, data)
+    table = split(tmp_path / "images", balance="none", extend=tmp_path / "out").table
+    assert (len(table), len({(int(image[0]) % 3, part) for image, _, part in table.rows()})) == (
+        36,
+        3,
+    )

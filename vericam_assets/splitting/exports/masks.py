@@ -4,16 +4,13 @@ import posixpath
 import re
 from collections import Counter
 
-from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import digest
 from vericam_assets.sources.partition_names import partition_names
 from vericam_assets.splitting.exports.job import UNSAFE, Export
 
 
 def write_masks(job: Export) -> None:
-    if not (masks := job.dataset.masks):
-        raise VeriCamError(f"{job.dataset} has no masks to export.")
-    rows = job.rows["image", "part"].rows()
+    masks, rows = job.dataset.masks, job.rows["image", "part"].rows()
     sets = {
         image: {name: f"{part}/{_unsplit(name)}" for name in (image, *masks.get(image, ()))}
         for image, part in rows
