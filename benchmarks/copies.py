@@ -90,7 +90,7 @@ def score(pictures: Pictures, scratch: Path) -> tuple[float, float, float]:
 @click.command(help=__doc__)
 @click.argument("folder", metavar="DATA", type=click.Path(exists=True, path_type=Path))
 @click.argument("names", nargs=-1)
-@click.option("--seed", default=1, help="Settings were chosen with 0.")
+@click.option("--seed", default=1, help="Draws the cameras, frames and alterations.")
 def main(folder: Path, names: tuple[str, ...], seed: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in names or NAMES:
