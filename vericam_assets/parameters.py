@@ -216,7 +216,7 @@ class Joining:
     # Before any evidence: this many such views among that many.
     turn_prior: tuple[int, int] = (1, 10)
     # Fitted: the log-odds of one camera, with a weight for each of `evidence.TERMS`.
-    # That of `posed` is twice the fit's, which has few augmented draws.
+    # That of `posed` is about three times the fit's, which has few augmented draws.
     log_odds: tuple[float, ...] = (
         0.84, 15, 19.7, 13.9, 25.4, 1.29, 26.3, 21.5, 2.55, -1.84, -1.95, -6.2, 0.94
     )  # fmt: skip

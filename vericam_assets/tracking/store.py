@@ -1,5 +1,6 @@
 """Which MLflow store is in use, and how to reach it."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +75,8 @@ class Store:
         import mlflow
         from mlflow.exceptions import MlflowException
 
+        # It would log a traceback for the error that is reported below.
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
         try:
             if reading and self.is_server:
                 yield mlflow.MlflowClient(self.uri, self.uri)
