@@ -132,8 +132,9 @@ def test_twenty_kills_lose_nothing_and_change_nothing(
     assert '"ok": true' in vericam("status", "--json")
 
 
-@pytest.mark.parametrize("limit", [200_000, 700_000])
-def test_writes_that_the_system_refuses_leave_the_results_whole(fresh_home, feed, limit):
+# Under the larger limit only MLflow's database cannot grow, and that is written last.
+@pytest.mark.parametrize(("limit", "published"), [(70_000, False), (200_000, True)])
+def test_writes_that_the_system_refuses_leave_the_results_whole(fresh_home, feed, limit, published):
     feed.deliver(range(5), 3)
     vericam("watch", feed.images, "--out", feed.out, "--settle", 0)
     vericam("update")
@@ -147,6 +148,6 @@ def test_writes_that_the_system_refuses_leave_the_results_whole(fresh_home, feed
         timeout=300,
     )
     assert (refused.returncode, "Traceback" in refused.stderr) == (1, False), refused.stderr
-    assert snapshot(feed.out / "current") == before
+    assert feed.is_right() if published else snapshot(feed.out / "current") == before
     vericam("update")
     assert feed.is_right()
