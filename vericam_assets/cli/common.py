@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from tabulate import tabulate
 
+from vericam_assets.core.files import is_url
 from vericam_assets.core.home import home
 from vericam_assets.nn.choices import check_device
 from vericam_assets.outputs.names import EXPORTS
@@ -24,7 +25,7 @@ log = logging.getLogger("vericam_assets")
 
 class _Source(click.Path):
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        return value if "://" in str(value) else super().convert(value, param, ctx)
+        return value if is_url(str(value)) else super().convert(value, param, ctx)
 
 
 SOURCE = _Source(exists=True)

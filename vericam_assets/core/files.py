@@ -86,6 +86,10 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
+def is_url(typed: str) -> bool:
+    return "://" in typed
+
+
 def absolute(path: str) -> str:
     return str(Path(path).expanduser().resolve())
 

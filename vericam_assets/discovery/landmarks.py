@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from vericam_assets.clustering.graph import Labels
 from vericam_assets.core.files import digest
 from vericam_assets.core.home_cache import small_cache
-from vericam_assets.core.parallel import in_order
 from vericam_assets.discovery.poses import MIRROR, Pose
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.bars import inside_bars, outside_tilt
 from vericam_assets.sources.edges import SIZE
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.images import Pixels, decode_grey
+from vericam_assets.sources.signatures import measured
 
 _MARKS = METHOD.landmarks
 # `bits` describes the corner as it is, and then as a mirror shows it.
@@ -45,11 +45,7 @@ class Landmarks(NamedTuple):
 
 def landmarks_of(frames: Sequence[Frame]) -> list[Landmarks]:
     cache = small_cache(f"landmarks-{digest(asdict(METHOD.bars), asdict(_MARKS))}")
-    held = cache.get([frame.content for frame in frames])
-    new = [frame for frame in frames if frame.content not in held]
-    made = in_order(lambda frame: measure(frame.read()), new)
-    cache.put(found := dict(zip((frame.content for frame in new), made, strict=True)))
-    return [Landmarks.unpack(found.get(f.content) or held[f.content]) for f in frames]
+    return list(map(Landmarks.unpack, measured(cache, measure, frames)))
 
 
 def _scene(picture: bytes) -> Pixels:

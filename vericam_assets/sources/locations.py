@@ -7,7 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.core.files import absolute, digest, existing_folder, read_record, write_record
+from vericam_assets.core.files import (
+    absolute,
+    digest,
+    existing_folder,
+    is_url,
+    read_record,
+    write_record,
+)
 from vericam_assets.core.home import home
 from vericam_assets.sources.archives import Archive
 from vericam_assets.sources.buckets import Bucket, checked_url
@@ -16,10 +23,6 @@ from vericam_assets.sources.source import Folder, Source
 # These files say what is in the dataset.
 ENTRIES = (".yaml", ".yml", ".json")
 _LIST, _LIST_FORMAT = ".vericam-list", 1
-
-
-def is_url(typed: str) -> bool:
-    return "://" in typed
 
 
 def lasting_location(typed: str) -> str:

@@ -1,6 +1,6 @@
 """The edge signatures of catalogued frames, which were kept when the files were first read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -24,14 +24,20 @@ def signature_of(picture: bytes) -> bytes:
 
 
 def signatures_of(frames: Sequence[Frame]) -> edges.Signatures:
-    """A file is read again only if the cache has lost its signature."""
-    cache, frames = signature_cache(), list(frames)
+    return unpack(measured(signature_cache(), signature_of, frames))
+
+
+def measured(
+    cache: SmallCache, measure: Callable[[bytes], bytes], frames: Sequence[Frame]
+) -> list[bytes]:
+    """What `measure` makes of each picture. A file is read only if the cache lacks that."""
+    frames = list(frames)
     held = cache.get([frame.content for frame in frames])
     if lost := [frame for frame in frames if frame.content not in held]:
-        made = in_order(lambda frame: (frame.content, signature_of(frame.read())), lost)
+        made = in_order(lambda frame: (frame.content, measure(frame.read())), lost)
         cache.put(found := dict(made))
         held |= found
-    return unpack([held[frame.content] for frame in frames])
+    return [held[frame.content] for frame in frames]
 
 
 def unpack(stored: Sequence[bytes | None]) -> edges.Signatures:

@@ -78,10 +78,6 @@ class Source(ABC):
         with self.open(name) as file, target.open("wb") as copy:
             shutil.copyfileobj(file, copy)
 
-    def list(self) -> list[str]:
-        """Every item in order, whether or not it can be read."""
-        return self.scan().images
-
     def stamp(self, image: str) -> str:
         """Cheap, and changes when the item does. UnreadableImageError says why it has none."""
         status, kind = self.status(image), self.kind(image) or PICTURE

@@ -104,6 +104,8 @@ class FairSplit:
             )
 
     def _on_classes(self) -> Iterator[str]:
+        if not self.images["classes"].count():
+            return
         seen = self.images.with_columns(group=inseparable(self.images))
         seen = seen.explode("classes", empty_as_null=False).drop_nulls("classes")
         places = seen.group_by("classes").agg(

@@ -15,10 +15,9 @@ from dataclasses import asdict, dataclass
 from filelock import FileLock, Timeout
 
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.core.files import read_record, write_record
+from vericam_assets.core.files import is_url, read_record, write_record
 from vericam_assets.sources.dataset import Dataset, open_dataset
 from vericam_assets.sources.images import UnreadableImageError
-from vericam_assets.sources.locations import is_url
 from vericam_assets.sources.scan import stamp_of
 from vericam_assets.sources.source import Source
 from vericam_assets.watching.watches import FORMAT, Watch

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vericam_assets.core.errors import VeriCamError, command
-from vericam_assets.core.files import LEDGER, absolute
+from vericam_assets.core.files import LEDGER, absolute, is_url
 from vericam_assets.core.locks import taking_turns
 from vericam_assets.discovery.network import note_of
 from vericam_assets.ledger.book import Ledger, SplitSettings
@@ -16,7 +16,7 @@ from vericam_assets.ledger.ledger_file import read_summary, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER, lasting_model
 from vericam_assets.sources.dataset import Dataset, open_dataset
 from vericam_assets.sources.labels import Label
-from vericam_assets.sources.locations import is_url, lasting_location
+from vericam_assets.sources.locations import lasting_location
 from vericam_assets.splitting.exports import export_names
 from vericam_assets.splitting.inputs import FOLDER, NONE, read_split_labels
 from vericam_assets.tracking.models import resolve

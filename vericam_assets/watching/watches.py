@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from vericam_assets.core.errors import VeriCamError, some
-from vericam_assets.core.files import absolute, digest, read_record, slug, write_record
+from vericam_assets.core.files import absolute, digest, is_url, read_record, slug, write_record
 from vericam_assets.core.home import home
 
 FORMAT = 1
@@ -86,7 +86,7 @@ def active_watches() -> list[Watch]:
 
 def matching_watches(name: str | os.PathLike[str]) -> list[Watch]:
     """Those with this key, folder of images or folder of results. The folders need not exist."""
-    path = str(name).rstrip("/") if "://" in str(name) else absolute(os.fspath(name))
+    path = str(name).rstrip("/") if is_url(str(name)) else absolute(os.fspath(name))
     return [w for w in active_watches() if name == w.key or path in (w.images, w.out)]
 
 

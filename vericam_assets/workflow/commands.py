@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.files import is_url
 from vericam_assets.ledger.book import Ledger, now
 from vericam_assets.ledger.folders import REVISIONS, earlier_split, read_earlier, results_folder
 from vericam_assets.nn.choices import check_device
@@ -17,7 +18,7 @@ from vericam_assets.outputs.folder import Output, claim
 from vericam_assets.outputs.record import facts_of
 from vericam_assets.reports.lasting import write_results
 from vericam_assets.sources.dataset import one_look, open_dataset
-from vericam_assets.sources.locations import is_url, lasting_location
+from vericam_assets.sources.locations import lasting_location
 from vericam_assets.splitting.exports import export_names, export_split, own_formats
 from vericam_assets.splitting.exports.job import spelling_of
 from vericam_assets.splitting.inputs import NONE, read_given_split

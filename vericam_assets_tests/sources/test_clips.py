@@ -50,7 +50,7 @@ def test_a_damaged_clip_is_listed(tmp_path, frames, suffix):
     write_clip(whole := tmp_path / f"whole.{suffix}", frames[0], **options)
     put(tmp_path / f"cut.{suffix}", whole.read_bytes()[: whole.stat().st_size // 2])
     put(tmp_path / f"list.{suffix}", f"ffconcat version 1.0\nfile {whole.name}\n")
-    found = inspect_files(source := Folder(tmp_path), source.list(), tmp_path / "memo")
+    found = inspect_files(source := Folder(tmp_path), source.scan().images, tmp_path / "memo")
     assert found["problem"].to_list() == [clips.DAMAGED, clips.DAMAGED, None]
 
 

@@ -28,7 +28,6 @@ _MOST_FILES = 50
 class Entry(NamedTuple):
     """An image, as the file has it."""
 
-    file: str
     record: dict[str, Any]
     # Each with its category's place among the dataset's.
     annotations: list[tuple[int, dict[str, Any]]]
@@ -74,7 +73,7 @@ class Coco(Annotations):
             raise malformed(self._source, file, None, "a COCO file needs a list of `images`")
         images = self._by_id(file, content, "images", "file_name")
         kinds = self._kinds(self._by_id(file, content, "categories", "name"))
-        entries = {key: Entry(file, record, []) for key, record in images.items()}
+        entries = {key: Entry(record, []) for key, record in images.items()}
         for place, each in enumerate(self._listed(file, content, "annotations")):
             image, kind = _id(each.get("image_id")), _id(each.get("category_id"))
             if cause := (
@@ -167,7 +166,7 @@ class Coco(Annotations):
             self._source, file, text.count("\n", 0, _start(text, key, place)) + 1, cause
         )
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [category["name"].strip() for category in self.categories]
 

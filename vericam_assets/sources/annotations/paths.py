@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from vericam_assets.sources.source import Folder, Source
@@ -37,7 +37,7 @@ def find_path(source: Source, typed: str, bases: Sequence[str]) -> str | None:
     return next(filter(source.has, _readings(source, typed, bases)), None)
 
 
-def _readings(source: Source, typed: str, bases: Iterable[str]) -> Iterator[str]:
+def _readings(source: Source, typed: str, bases: Sequence[str]) -> Iterator[str]:
     typed = typed.strip().replace("\\", "/")
     parts, rooted = typed.strip("/").split("/"), typed.startswith("/")
     whole = [os.path.relpath(typed, source.root)] if rooted and isinstance(source, Folder) else []
@@ -45,7 +45,7 @@ def _readings(source: Source, typed: str, bases: Iterable[str]) -> Iterator[str]
     paths = [posixpath.normpath(posixpath.join(base, end)) for end in ends for base in bases]
     # A copy of a dataset means its own files, though the original may be there too. Only a bare
     # file name is less sure than those.
-    sure = max(len(paths) - len(list(bases)), len(list(bases)) * (not rooted))
+    sure = max(len(paths) - len(bases), len(bases) * (not rooted))
     ordered = [*whole, *paths[:sure]]
     for path in (*sorted(ordered, key=lambda path: path.startswith("..")), *paths[sure:]):
         yield from dict.fromkeys([path, *(unicodedata.normalize(f, path) for f in ("NFC", "NFD"))])

@@ -64,7 +64,7 @@ def _file_names(own: list[str], images: list[str]) -> list[str]:
 def _entry(job: Export, image: str) -> Entry:
     width, height = size = job.size(image)
     record = {"file_name": image, "width": round(width), "height": round(height)}
-    return Entry("", record, [(each.kind, _annotation(each)) for each in job.shapes(image, size)])
+    return Entry(record, [(each.kind, _annotation(each)) for each in job.shapes(image, size)])
 
 
 def _annotation(shape: Shape) -> _Record:
