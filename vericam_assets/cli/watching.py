@@ -41,7 +41,9 @@ _EXPERIMENT = ("preset", "labels", "protocols", "min_images")
 @click.option(
     "--labels", type=common.FILE, help="For --balance and --keep-together, and for --retrain."
 )
-@click.option("--protocol", "protocols", multiple=True, type=common.FILE, help="The same.")
+@click.option(
+    "--protocol", "protocols", multiple=True, type=common.FILE, help="With --retrain, as for `run`."
+)
 @click.option("--min-images", default=10, type=click.IntRange(1), help="The same.")
 @click.pass_context
 def watch(context: click.Context, images: str, extend: Path | None, **options: Any) -> None:

@@ -1,5 +1,6 @@
 """A split as Ultralytics and Darknet read it: a tree with a data.yaml, and a list a partition."""
 
+import logging
 import os
 import posixpath
 import re
@@ -9,12 +10,14 @@ from pathlib import Path
 
 import yaml
 
-from vericam_assets.core.errors import VeriCamError
+from vericam_assets.core.errors import VeriCamError, some
 from vericam_assets.sources.annotations.base import Shape, each_note, note_bytes
 from vericam_assets.sources.annotations.yolo import Yolo
 from vericam_assets.sources.cells import text_of
 from vericam_assets.sources.partition_names import SPLITS, partition_names
 from vericam_assets.splitting.exports.job import Export, distinct, safe_name, spelling_of
+
+log = logging.getLogger(__name__)
 
 _UNTIDY = re.compile(rb"(?m)[^ -~\n\r\t]|^[ \t]+\r?$")
 _READS = (
@@ -115,6 +118,10 @@ def _own_paths(job: Export) -> Callable[[str], str]:
     images, root = job.annotated["image"], job.dataset.source.root
     if len(broken := images.filter(images.str.contains(r"[\r\n]"))):
         raise VeriCamError(f"A YOLO list cannot hold a name with a line break: {broken[0]!r}.")
+    if dropped := [image for image in images if not image.lower().endswith(_READS)]:
+        log.warning(
+            "In the lists, Ultralytics passes over these by their suffix: %s.", some(dropped)
+        )
     spelt = spelling_of(Path(job.spelt) if job.spelt and job.dataset.is_whole else root)
 
     def has_labels(folder: Path) -> bool:
