@@ -10,6 +10,7 @@ from vericam_assets.stored_imports import StoredImports
 
 if TYPE_CHECKING:
     from vericam_assets.api.clustering import cluster
+    from vericam_assets.api.correcting import correct
     from vericam_assets.api.discovery import audit, discover, split
     from vericam_assets.api.folds import CameraKFold
     from vericam_assets.api.plates import bias, read
@@ -25,12 +26,14 @@ __all__ = [
     "cluster",
     "compare",
     "compare_pairs",
+    "correct",
     "discover",
     "read",
     "split",
 ]
 _HOMES = {
     "api.discovery": ("discover", "split", "audit"),
+    "api.correcting": ("correct",),
     "api.folds": ("CameraKFold",),
     "api.clustering": ("cluster",),
     "api.plates": ("bias", "read"),

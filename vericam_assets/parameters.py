@@ -225,8 +225,6 @@ class Joining:
     joined_above: float = 0.5
     still_one_above: float = 0.25
     merged_above: float = 0.6
-    # The margin, with the devices' signatures, at which a split half suspects a turn.
-    kindred_above: float = -1.0
     doubtful_below: float = 0.4
 
 
@@ -240,8 +238,11 @@ class Lasting:
 @dataclass(frozen=True)
 class Splitting:
     dark_below: float = 0.3
-    # The cost of a camera in both val and test, against one in train and test.
+    # The cost of a leak into val, and of a camera in both val and test, against a leak into test.
+    val: float = 0.65
     val_and_test: float = 0.5
+    # With `--wait`, a new camera waits while its expected leaks, at those costs, are above this.
+    wait_above: float = 0.1
     # More labels than this in one view are not look-alike cameras, but name something else.
     few_alike: int = 4
     # A share within this of the one asked for counts as met.
@@ -269,17 +270,54 @@ class Splitting:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    # Evidence counts within these spans, and a range of light and frames up to these.
+    probability: tuple[float, float] = (1e-4, 0.99)
+    kinship: tuple[float, float] = (-3, 5)
+    light: float = 0.3
+    frames: int = 24
+    # That of a link from a ledger which has none.
+    unknown_kinship: float = -1.5
+    # Before any evidence: this many cameras with several views, among that many.
+    turn_prior: tuple[float, float] = (0.3, 3)
+    # If all cameras turned, pieces that nothing points to would count as this much resemblance.
+    out_of_sight: float = 4.5
+    # They are sought by kinship, which counts up to this. Two cameras with no link have the second.
+    kindred: float = 3
+    unlinked: float = -3.7
+    # Fitted: the log-odds that two cameras are one, and that one is not whole. There is a weight
+    # for each of `doubts.PAIR_TERMS` and `doubts.CAMERA_TERMS`.
+    pair_log_odds: tuple[float, ...] = (0.64, 1.42, -1.61)
+    camera_log_odds: tuple[float, ...] = (0.9, -6.68, 0.51, 0.91)
+
+
+@dataclass(frozen=True)
 class Leak:
-    # From this probability on, a leak counts as certain, as it does when the view is in train.
-    same_view: float = 0.995
-    # The share of held-out images that leak in the splits for which the probabilities hold.
-    base_rate: float = 0.65
-    # Two views that were joined into one camera.
-    joined: float = 0.9
-    # What is allowed for errors that leave no trace, even in a collection without fragments.
-    unseen_floor: float = 0.03
-    # `split` keeps about half of the pieces that it cannot join with their camera.
-    still_parted: float = 0.5
+    # The probability of a link that joined two views counts within this span.
+    joined: tuple[float, float] = (0.5, 0.995)
+    # The log-odds that a split was made by looks if it keeps every view whole, and if it does not.
+    by_looks: tuple[float, float] = (0.7, -2.5)
+    # Such a split parts a share of our joined views. Each share comes with its probability.
+    dividing: tuple[tuple[float, float], ...] = ((0, 0.8), (0.03, 0.08), (0.15, 0.06), (1, 0.06))
+    # It parts a pair of cameras that is one with probability p less often, by 1 + care x p.
+    care: tuple[float, ...] = (0, 3, 10, 30, 300)
+    # Or it was searched for. Its rank by cost is then below r with probability r to this power.
+    searched: float = 0.15
+    # Less likely pairs say nothing of a split's maker.
+    telling_above: float = 0.02
+    # One that was made by device scatters this share of the cameras at least, and at most. Where
+    # it parts views that we joined, the least is higher.
+    slips: float = 0.005
+    joined_slips: float = 0.05
+    most_scattered: float = 0.995
+    # The standard deviation of the logarithm of a collection's true rate of pieces, over ours.
+    spread: float = 0.6
+    # It is known least where few cameras turn much. The bound raises it by this share, times
+    # `unseen`, over the root of the number of cameras.
+    unknown: float = 10
+    # The upper bound is this quantile, plus an allowance for errors that leave no trace.
+    bound: float = 0.9
+    traceless: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -299,6 +337,7 @@ class Method:
     joining: Joining = Joining()
     lasting: Lasting = Lasting()
     splitting: Splitting = Splitting()
+    doubts: Doubts = Doubts()
     leak: Leak = Leak()
 
     @property

@@ -160,11 +160,17 @@ def made_up_result(sizes, root=Path(), links=(), daylight=None):
     cameras = [f"cam-{view + 1:04}" for view in views]
     found = pl.DataFrame({"content": names, "view": views, "camera": cameras, "confidence": 0.9})
     schema = {"first": pl.Int64, "second": pl.Int64, "probability": pl.Float64}
-    pairs = pl.DataFrame(list(links), schema, orient="row").with_columns(affinity="probability")
+    pairs = pl.DataFrame(list(links), schema, orient="row")
+    pairs = pairs.with_columns(kinship=pl.col("probability") * 4 - 1)
     catalogue = catalogue.with_columns(problem=(none := pl.lit(None, pl.String)), device=none)
     catalogue = conform("files", catalogue)
     return DiscoveryResult(
-        Folder(root), "made up", catalogue, vectors, found.with_row_index("row"), pairs
+        Folder(root),
+        "made up",
+        catalogue,
+        lambda: vectors,
+        found.with_row_index("row").with_columns(pinned=False),
+        pairs,
     )
 
 

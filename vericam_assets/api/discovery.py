@@ -14,6 +14,7 @@ from vericam_assets.ledger.lasting_split import current_split
 from vericam_assets.ledger.ledger_file import load_ledger
 from vericam_assets.sources.dataset import one_look, open_dataset
 from vericam_assets.sources.locations import lasting_location
+from vericam_assets.sources.paired import AGAINST
 from vericam_assets.splitting.audit import Audit, audit_split
 from vericam_assets.splitting.inputs import read_given_split
 from vericam_assets.splitting.result import FairSplit
@@ -42,6 +43,7 @@ def split(
     labels: Table | None = None,
     balance: str | None = None,
     keep_together: str | None = None,
+    wait: bool | None = None,
     export: Sequence[str] = (),
     copy: bool = False,
     model: PathLike | None = None,
@@ -58,9 +60,9 @@ def split(
         "labels": table_file(labels),
         "balance": balance,
         "keep_together": keep_together,
+        "wait": wait,
     }
-    kinds = [export] if isinstance(export, str) else export
-    return current_split(_run("split", images, model, options, out, device, extend, kinds, copy))
+    return current_split(_run("split", images, model, options, out, device, extend, export, copy))
 
 
 @one_look()
@@ -68,14 +70,23 @@ def audit(
     images: Images,
     splits: Table | None = None,
     *,
+    against: Images | None = None,
+    export: Sequence[str] = (),
+    copy: bool = False,
     model: PathLike | None = None,
     out: PathLike | None = None,
     device: str = "auto",
 ) -> Audit:
-    """Estimate a split's leak. The result has `leaked_fraction` and `leaked_fraction_upper`."""
-    table = table_file(images if splits is None and has_split(images) else splits)
-    location = location_of(images)
-    ledger = _run("audit", location, model, {"splits": table or ""}, out, device)
+    """Estimate a split's leak, or that of all the images `against` a train set.
+
+    The result has `leaked_fraction`, `leaked_fraction_upper`, and a row for each of its `images`.
+    """
+    own = splits is None and against is None and has_split(images)
+    table, location = table_file(images if own else splits), location_of(images)
+    location += "" if against is None else AGAINST + location_of(against)
+    ledger = _run(
+        "audit", location, model, {"splits": table or ""}, out, device, None, export, copy
+    )
     given = read_given_split(open_dataset(lasting_location(location)), optional_path(table))
     return audit_split(ledger.result(), given, from_folders=not table)
 
@@ -98,6 +109,7 @@ def _run(
     """The latest ledger that the job made."""
     given = job, location_of(images), _text(model), options
     folder, earlier = None if out is None else Path(out).expanduser(), optional_path(_text(extend))
-    done = run_command(partial(run_here, device), *given, folder, earlier, export, copy)
+    kinds = [export] if isinstance(export, str) else export
+    done = run_command(partial(run_here, device), *given, folder, earlier, kinds, copy)
     *_, ledger = (each.file(LEDGER) for each in done if each.file(LEDGER).exists())
     return load_ledger(ledger)

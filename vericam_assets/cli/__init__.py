@@ -9,7 +9,16 @@ from typing import Any
 import click
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from vericam_assets.cli import benchmark, corrections, discovery, models, plates, vehicles, watching
+from vericam_assets.cli import (
+    benchmark,
+    corrections,
+    discovery,
+    models,
+    plates,
+    review,
+    vehicles,
+    watching,
+)
 from vericam_assets.cli.common import log
 from vericam_assets.core.errors import VeriCamError
 
@@ -42,6 +51,7 @@ class _Commands(click.Group):
         *vehicles.COMMANDS,
         *watching.COMMANDS,
         corrections.cameras,
+        review.review,
         models.models,
     ],
     context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},

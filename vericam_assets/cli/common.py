@@ -87,6 +87,17 @@ plan_options = options(
     click.option("--folds", type=int, help="Make this many folds instead."),
     click.option("--seed", type=SEED, help="The same seed gives the same split.  [default: 0]"),
 )
+export_options = options(
+    click.option(
+        "--export",
+        multiple=True,
+        type=click.Choice([*EXPORTS, "none"]),
+        help="Also write the split in this form. Can be repeated.",
+    ),
+    click.option(
+        "--copy", is_flag=True, help="Copy the files into exports, so that those can move."
+    ),
+)
 dataset_split_options = options(
     click.option(
         "--balance",
@@ -99,14 +110,11 @@ dataset_split_options = options(
         help="Images with one value in this column of --labels share a partition.",
     ),
     click.option(
-        "--export",
-        multiple=True,
-        type=click.Choice([*EXPORTS, "none"]),
-        help="Also write the split in this form. Can be repeated.",
+        "--wait/--no-wait",
+        default=None,
+        help="In updates, keep a new camera out of the split while it may be a piece of another.",
     ),
-    click.option(
-        "--copy", is_flag=True, help="Copy the files into exports, so that those can move."
-    ),
+    export_options,
 )
 extend_option = click.option(
     "--extend",

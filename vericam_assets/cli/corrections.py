@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from vericam_assets.cli import common
-from vericam_assets.core.errors import VeriCamError, command
-from vericam_assets.core.files import LEDGER
-from vericam_assets.watching.watches import Watch, active_watches, matching_watches
 
 if TYPE_CHECKING:
     from vericam_assets.ledger.book import Ledger
+    from vericam_assets.workflow.correcting import Results
 
 _results_option = click.option(
     "--out",
@@ -31,14 +29,11 @@ def cameras() -> None:
 @_results_option
 def list_cameras(out: str | None) -> None:
     """Each camera, with its images and its partition."""
-    from vericam_assets.ledger.folders import CURRENT, read_earlier
+    from vericam_assets.ledger.folders import read_earlier
     from vericam_assets.ledger.lasting_split import camera_table
+    from vericam_assets.workflow.correcting import Results
 
-    results = _results(out)
-    if isinstance(results, Watch):
-        # A plain `discover` may have left a ledger of its own in the same --out.
-        results = Path(results.out, CURRENT)
-    table = camera_table(read_earlier(results))
+    table = camera_table(read_earlier(Results.named(out).folder))
     common.print_table(table.columns, table.rows())
 
 
@@ -50,6 +45,17 @@ def merge(names: Sequence[str], out: str | None) -> None:
     from vericam_assets.ledger import corrections
 
     _correct(out, lambda ledger: corrections.merge(ledger, names))
+
+
+@cameras.command()
+@click.argument("first", metavar="CAMERA")
+@click.argument("second", metavar="CAMERA")
+@_results_option
+def separate(first: str, second: str, out: str | None) -> None:
+    """Say that two cameras are not one."""
+    from vericam_assets.ledger import corrections
+
+    _correct(out, lambda ledger: corrections.separate(ledger, first, second))
 
 
 @cameras.command()
@@ -75,6 +81,40 @@ def rename(camera: str, name: str, out: str | None) -> None:
 
 
 @cameras.command()
+@click.argument("table", type=common.FILE)
+@_results_option
+def apply(table: str, out: str | None) -> None:
+    """Make all the corrections in a table of action, first and second, or none.
+
+    The actions are merge, separate, move and rename.
+    """
+    from vericam_assets.ledger.correction_tables import apply_table, read_corrections
+
+    rows = read_corrections(Path(table))
+    _correct(out, lambda ledger: apply_table(ledger, rows))
+
+
+@cameras.command()
+@_results_option
+def undo(out: str | None) -> None:
+    """Take back the latest correction of cameras."""
+    from vericam_assets.ledger import undoing
+    from vericam_assets.workflow.correcting import Results
+
+    _publish(Results.named(out), undoing.undo)
+
+
+@cameras.command()
+@_results_option
+def resplit(out: str | None) -> None:
+    """Split the corrected cameras afresh. A copy of the earlier split is kept."""
+    from vericam_assets.workflow.correcting import Results
+
+    results = Results.named(out)
+    _publish(results, lambda ledger: results.repaired(ledger, resplit=True))
+
+
+@cameras.command()
 @click.argument("names", metavar="[CAMERA]...", nargs=-1)
 @_results_option
 def mend(names: Sequence[str], out: str | None) -> None:
@@ -83,53 +123,24 @@ def mend(names: Sequence[str], out: str | None) -> None:
     They go from test to val or train, and from val to train. None ever leaves train.
     """
     from vericam_assets.ledger import corrections
+    from vericam_assets.workflow.correcting import Results
 
-    _correct(out, lambda ledger: corrections.mend(ledger, names))
-
-
-def _results(out: str | None) -> Watch | Path:
-    from vericam_assets.ledger.folders import CURRENT, REVISIONS
-
-    if out is None:
-        found = active_watches()
-    elif (folder := Path(out).resolve()).parent.name == REVISIONS:
-        found = matching_watches(folder.parents[1])
-    elif folder.name == LEDGER:
-        return folder.parent
-    elif Path(out).name == CURRENT:
-        found = matching_watches(Path(out).parent)
-    elif (found := matching_watches(out)) and (folder / LEDGER).exists():
-        raise VeriCamError(
-            f"{out} belongs to a watch, and has results of its own too. Give --out "
-            f"{Path(found[0].out, CURRENT)} for the watch, or --out {folder / LEDGER} for those."
-        )
-    if len(found) > 1:
-        raise VeriCamError("Several folders are watched. Name one with --out.")
-    return found[0] if found else Path(out or "out").expanduser().resolve()
+    _publish(Results.named(out), lambda ledger: corrections.mend(ledger, names))
 
 
 def _correct(out: str | None, correction: Callable[["Ledger"], "Ledger"]) -> None:
-    from vericam_assets.ledger.corrections import NoSuchCameraError
+    from vericam_assets.ledger.undoing import noted
+    from vericam_assets.workflow.correcting import Results
+
+    _publish(Results.named(out), lambda ledger: noted(ledger, correction(ledger)))
+
+
+def _publish(results: "Results", change: Callable[["Ledger"], "Ledger"]) -> None:
     from vericam_assets.ledger.drift_and_leaks import leak_check
-    from vericam_assets.ledger.folders import CURRENT
 
-    results = _results(out)
-    folder = Path(results.out, CURRENT) if isinstance(results, Watch) else results
-    try:
-        if isinstance(results, Watch):
-            from vericam_assets.watching.update import correct_watch
-
-            ledger = correct_watch(results, correction)
-        else:
-            from vericam_assets.workflow.commands import correct_results
-
-            ledger = correct_results(results, correction)
-    except NoSuchCameraError as error:
-        listing = command("cameras", "list", "--out", folder)
-        raise VeriCamError(f"{error} To see those in {folder}, run: {listing}") from error
-    whose = f"the watch of {results.images}" if isinstance(results, Watch) else "the results"
-    click.echo(f"Changed {whose} in {folder}, to revision {ledger.revision}:")
+    ledger = results.correct(change)
+    click.echo(f"Changed {results}, to revision {ledger.revision}:")
     events = ledger.events.filter(revision=ledger.revision).drop("revision", "time", "by")
     common.print_table(events.columns, events.rows())
-    if not (check := leak_check(ledger, folder)).passed:
+    if not (check := leak_check(ledger, results.folder)).passed:
         click.echo(check.message)

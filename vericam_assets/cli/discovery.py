@@ -78,8 +78,14 @@ def split(
         click.echo(f"{name:8}{size}" + (f"; {_leak(part)}" if "leaked_fraction" in part else ""))
     for note in summary["notes"]:
         click.echo(f"Note: {note}")
+    _print_paths(out)
+
+
+def _print_paths(out: Path) -> None:
     record = Record.load(out.expanduser()) or Record()
-    for name in filter(_STARTS.fullmatch, record.files):
+    starts = list(filter(_STARTS.fullmatch, record.files))
+    # A pool has no train.
+    for name in starts or {"coco/test.json"} & record.files.keys():
         click.echo(f"Export: {out.resolve() / name}")
     common.print_report_path(out)
 
@@ -92,34 +98,55 @@ def split(
     help="A table of image and split or fold.  [default: the dataset's own split]",
 )
 @click.option(
+    "--against",
+    metavar="TRAIN",
+    type=common.SOURCE,
+    help="Hold all of SOURCE out from this dataset.",
+)
+@click.option(
     "--fail-above",
     type=click.FloatRange(0, 1),
     help=f"Exit with {common.GATE_FAILED} if the estimate, from 0 to 1, is above this. What could "
     "not be judged counts as leaking.",
 )
 @click.option("--cautious", is_flag=True, help="Hold the upper bound to --fail-above instead.")
+@common.export_options
 @common.output_options
 def audit(
     images: str,
     model: str | None,
     splits: str | None,
+    against: str | None,
     fail_above: float | None,
     cautious: bool,
+    export: Sequence[str],
+    copy: bool,
     device: str,
     out: Path,
 ) -> None:
-    """Estimate how much a split leaks.
+    """Estimate how much a split leaks, and say which images do.
 
-    SOURCE is as for `discover`.
+    SOURCE is as for `discover`. An export is the dataset as it is split, less those images.
     """
-    result = _materialise("audit", images, model, device, {"splits": splits or ""}, out)
+    from vericam_assets.sources.paired import AGAINST
+
+    images = f"{images}{AGAINST}{against}" if against else images
+    options = {"splits": splits or ""}
+    result = _materialise("audit", images, model, device, options, out, None, export, copy)
     summary = read_json(result.file("audit.json"))
     for name, part in summary["partitions"].items():
         click.echo(f"{name}: {part['images']:,} images; {_leak(part)}")
+        visible, hidden = (
+            part["visible_fraction"],
+            part["leaked_fraction"] - part["visible_fraction"],
+        )
+        click.echo(
+            f"  {visible:.0%} found in train, and {hidden:.0%} allowed for cameras that turned out "
+            f"of sight. images.csv marks {part['leaking_images']:,} as leaking."
+        )
     for note in summary["notes"]:
         click.echo(note)
-    click.echo("A camera that turned to another street goes unseen, so this certifies nothing.")
-    common.print_report_path(out)
+    _print_paths(out)
     # The upper bound has what could not be judged in it already.
     unjudged = 0 if cautious else summary["unjudged_fraction"]
     figure = round(

@@ -1,6 +1,6 @@
 """What discovery finds, with how sure each image and each near miss is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,8 @@ from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.frames import Frame
 from vericam_assets.sources.signatures import signatures_of
 from vericam_assets.sources.source import Source
+
+_APART = {"first": pl.String, "second": pl.String}
 
 
 def camera_name(number: int) -> str:
@@ -51,12 +53,19 @@ class DiscoveryResult:
     source: Source
     model: str
     catalogue: pl.DataFrame
-    # The layouts of the exemplars.
-    vectors: Vectors
-    # For each distinct image: content, view, camera, confidence, and its exemplar's `row`.
+    # Makes the `vectors`, which are seldom needed.
+    exemplars: Callable[[], Vectors]
+    # For each distinct image: content, view, camera, confidence, pinned, and its exemplar's `row`.
     found: pl.DataFrame
     links: pl.DataFrame
     declared: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=SCHEMA))
+    # Pairs of cameras that the user has said are two.
+    apart: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_APART))
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """The layouts of the exemplars."""
+        return self.exemplars()
 
     @property
     def root(self) -> Path:
@@ -108,4 +117,11 @@ class DiscoveryResult:
                 low=pl.min_horizontal(first, second), high=pl.max_horizontal(first, second)
             )
             .unique(["low", "high"], keep="first", maintain_order=True)
+            .join(
+                self.apart,
+                left_on=["low", "high"],
+                right_on=["first", "second"],
+                how="anti",
+                maintain_order="left",
+            )
         )

@@ -9,7 +9,7 @@ from vericam_assets.core.errors import VeriCamError
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.annotations.masks import ORPHAN, original_of
 from vericam_assets.sources.catalogue import listed_reasons
-from vericam_assets.sources.dataset import Dataset
+from vericam_assets.sources.dataset import Dataset, PairedDataset
 from vericam_assets.sources.inspection import inspect_files
 from vericam_assets.sources.source import FURTHER
 
@@ -18,6 +18,15 @@ WITH_ITS_IMAGE = "mask of an image that is left out"
 
 
 def read_collection(dataset: Dataset, memo_folder: Path) -> pl.DataFrame:
+    if isinstance(dataset, PairedDataset):
+        # Each side keeps its own memo, so a train set is read once for any number of pools.
+        return pl.concat(
+            read_collection(its, memo_folder).with_columns(
+                image=f"{side}/" + pl.col("image"),
+                masks=pl.col("masks").list.eval(f"{side}/" + pl.element()),
+            )
+            for side, its in dataset.sides.items()
+        )
     return require_scenes(dataset, catalogue_of(dataset, dataset.files, memo_folder))
 
 

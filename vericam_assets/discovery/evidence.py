@@ -172,15 +172,7 @@ def probabilities(links: pl.DataFrame, smaller: NDArray, turns: float, views: in
 
 
 def weighed(links: pl.DataFrame, frames: Labels) -> pl.DataFrame:
-    """With each link's `probability` of one camera. `frames` has each view's number of them.
-
-    A camera that turns to another street leaves too little evidence to be joined. Its `affinity`
-    is still high for views of the same kind of device and place, if the collection has turns at
-    all, and a split keeps those together.
-    """
+    """With each link's `probability` of one camera. `frames` has each view's number of them."""
     smaller, views = frames[links["first", "second"].to_numpy()].min(axis=1), len(frames)
     turns = share_of_turns(links, views)
-    probability = probabilities(links, smaller, turns, views)
-    turning = np.clip(turns / np.divide(*_JOIN.turn_prior) - 1, 0, 1)
-    kindred = turning * expit(links["kinship"].to_numpy() - _JOIN.kindred_above)
-    return links.with_columns(probability=probability, affinity=np.maximum(probability, kindred))
+    return links.with_columns(probability=probabilities(links, smaller, turns, views))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vericam_assets.clustering.graph import Vectors
 from vericam_assets.core.scratch import BLOCK
 from vericam_assets.discovery.cameras import DiscoveryResult, camera_name
 from vericam_assets.discovery.declared import declared_of
@@ -23,8 +24,8 @@ from vericam_assets.splitting.plans import SplitPlan
 
 # Who caused an event.
 VERICAM, USER = "vericam", "user"
-# These events retire `from_camera` for good.
-RETIRING = ("merged", "renamed")
+# These events retire `from_camera`, if they leave it no image.
+RETIRING = ("merged", "renamed", "undone")
 
 _TEXT, _COUNT = pl.String, pl.Int64
 SCHEMAS: dict[str, dict[str, Any]] = {
@@ -76,8 +77,21 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         "alignment": pl.Float32,
         "posed": pl.Float32,
         "probability": pl.Float64,
-        "affinity": pl.Float64,
+        "kinship": pl.Float32,
         "compared": _TEXT,
+    },
+    # Two pictures whose cameras the user has said are two.
+    "apart": {"first": _TEXT, "second": _TEXT, "correction": _TEXT},
+    # Each correction that was made, and whether it `can_undo` still.
+    "corrections": {"id": _TEXT, "summary": _TEXT, "can_undo": pl.Boolean},
+    # The rows of `images` that those changed, as they were.
+    "before": {
+        "correction": _TEXT,
+        "content": _TEXT,
+        "camera": _TEXT,
+        "confidence": pl.Float64,
+        "pinned": pl.Boolean,
+        "corrected": pl.Boolean,
     },
     "events": {
         "revision": _COUNT,
@@ -118,6 +132,8 @@ class SplitSettings:
     ratios: str | None = None
     folds: int | None = None
     seed: int = 0
+    # Whether a new camera that may be a piece of another is kept out of the split.
+    wait: bool = False
 
     @property
     def plan(self) -> SplitPlan:
@@ -152,6 +168,9 @@ class Ledger:
     exemplars: pl.DataFrame = field(default_factory=_empty("exemplars"))
     copies: pl.DataFrame = field(default_factory=_empty("copies"))
     links: pl.DataFrame = field(default_factory=_empty("links"))
+    apart: pl.DataFrame = field(default_factory=_empty("apart"))
+    corrections: pl.DataFrame = field(default_factory=_empty("corrections"))
+    before: pl.DataFrame = field(default_factory=_empty("before"))
     events: pl.DataFrame = field(default_factory=_empty("events"))
     updates: pl.DataFrame = field(default_factory=_empty("updates"))
 
@@ -177,18 +196,25 @@ class Ledger:
         return {image: Label(camera, None, *rest) for image, camera, *rest in self.labels.rows()}
 
     @cached_property
+    def live(self) -> set[str]:
+        """The IDs that are not retired."""
+        return set(self.images["camera"].drop_nulls().unique())
+
+    @cached_property
     def successors(self) -> dict[str, str]:
         """The camera that stands today for each retired ID."""
         later: dict[str, str] = {}
-        retired = self.events.filter(pl.col("event").is_in(RETIRING))
+        retired = self.events.filter(
+            pl.col("event").is_in(RETIRING), ~pl.col("from_camera").is_in(self.live)
+        )
         for old, new in reversed(retired["from_camera", "camera"].rows()):
-            later[old] = later.get(new, new)
+            later.setdefault(old, later.get(new, new))
         return later
 
     @cached_property
     def names(self) -> set[str]:
         """Every ID that was ever given out."""
-        return {*self.images["camera"].drop_nulls(), *self.successors}
+        return {*self.live, *self.successors}
 
     def new_names(self, count: int, taken: Iterable[str] = ()) -> tuple["Ledger", list[str]]:
         names: list[str] = []
@@ -209,6 +235,15 @@ class Ledger:
     def declared(self) -> pl.DataFrame:
         return declared_of(self.usable, self.images, self.classes)
 
+    @property
+    def cameras_apart(self) -> pl.DataFrame:
+        """`apart`, as the cameras that its pictures have today, in order of name."""
+        named = self.images.filter(
+            pl.col("content").is_in([*self.apart["first"], *self.apart["second"]])
+        )
+        ends = pl.col("first", "second").replace(named["content"], named["camera"])
+        return self.apart.select(first=pl.min_horizontal(ends), second=pl.max_horizontal(ends))
+
     def result(self) -> DiscoveryResult:
         """The images that are in the folder."""
         assert self.model
@@ -216,13 +251,14 @@ class Ledger:
         found = (
             self.images.join(self.usable, on="content", how="semi")
             .join(anchors, on="anchor")
-            .select("row", "content", "view", "camera", "confidence")
+            .select("row", "content", "view", "camera", "confidence", "pinned")
             .sort("content")
         )
         seen = pl.col("first", "second").is_in(found["view"].implode())
         links = self.links.filter(pl.all_horizontal(seen)).drop("compared")
+        known = self.source, self.model.description, self.files, self._layouts, found, links
+        return DiscoveryResult(*known, self.declared, self.cameras_apart)
+
+    def _layouts(self) -> Vectors:
         blocks = self.exemplars.iter_slices(BLOCK)
-        layouts = np.concatenate([shortened(unpack(block["edges"].to_list())) for block in blocks])
-        return DiscoveryResult(
-            self.source, self.model.description, self.files, layouts, found, links, self.declared
-        )
+        return np.concatenate([shortened(unpack(block["edges"].to_list())) for block in blocks])

@@ -45,11 +45,11 @@ def extend(
     if split is None:
         return ledger
     leaking = mend and not lasting_split.leaks(ledger).is_empty()
-    if ledger is earlier:
-        if split == earlier.split and not leaking and not ledger.images["partition"].has_nulls():
+    unchanged, ledger = ledger is earlier, lasting_split.extend_split(ledger, split)
+    if unchanged:
+        if split == earlier.split and not leaking and ledger.images.equals(earlier.images):
             return earlier
         ledger = ledger.revised(time)
-    ledger = lasting_split.extend_split(ledger, split)
     if leaking:
         ledger = lasting_split.mend(ledger, lasting_split.leaks(ledger)["camera"], VERICAM)
     return ledger

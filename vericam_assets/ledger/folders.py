@@ -7,6 +7,7 @@ import polars as pl
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import LEDGER, read_json
 from vericam_assets.ledger.book import Ledger, SplitSettings
+from vericam_assets.ledger.journal import JOURNAL, Journal, taken_up
 from vericam_assets.ledger.lasting_split import adopt_split
 from vericam_assets.ledger.ledger_file import load_ledger, read_summary
 from vericam_assets.sources.partition_names import SPLITS
@@ -25,8 +26,28 @@ def results_folder(folder: Path) -> Path:
     )
 
 
+def journal_of(folder: Path) -> Journal:
+    """That of a `results_folder`."""
+    return (
+        watch_journal(folder.parents[1])
+        if folder.parent.name == REVISIONS
+        else Journal(folder / JOURNAL)
+    )
+
+
+def watch_journal(out: Path) -> Journal:
+    """It is for all of the revisions. Other results can share a watch's folder."""
+    return Journal(out / ".vericam-watch-corrections.json")
+
+
 def read_earlier(folder: Path) -> Ledger:
-    folder = results_folder(folder)
+    """With the corrections that are waiting for it."""
+    # These come first, since they may be dropped as soon as a later ledger has them.
+    waiting = journal_of(folder := results_folder(folder)).read()
+    return taken_up(read_stored(folder), waiting)
+
+
+def read_stored(folder: Path) -> Ledger:
     ledger = load_ledger(folder / LEDGER)
     if ledger.split or not (settings := _split_beside(folder)):
         return ledger

@@ -7,11 +7,15 @@ import polars as pl
 
 from vericam_assets.core.errors import VeriCamError, some
 from vericam_assets.discovery.cameras import DiscoveryResult
-from vericam_assets.ledger.book import Event, Ledger, SplitSettings
+from vericam_assets.ledger.book import USER, Event, Ledger, SplitSettings
 from vericam_assets.sources.partition_names import SPLITS
 from vericam_assets.splitting import fair
+from vericam_assets.splitting.doubts import Doubts
 from vericam_assets.splitting.plans import title
 from vericam_assets.splitting.result import FairSplit
+from vericam_assets.splitting.waiting import place_sure_cameras
+
+RESPLIT = "resplit"
 
 
 def homes(ledger: Ledger) -> pl.DataFrame:
@@ -70,13 +74,18 @@ def adopt_split(ledger: Ledger, settings: SplitSettings, table: pl.DataFrame) ->
 
 
 def inherit_settings(
-    earlier: SplitSettings | None, ratios: str | None, folds: int | None, seed: int | None
+    earlier: SplitSettings | None,
+    ratios: str | None,
+    folds: int | None,
+    seed: int | None,
+    wait: bool | None = None,
 ) -> SplitSettings:
     """What is not given stays. Shares may change, and steer new cameras, but partitions may not."""
     before = earlier or SplitSettings()
     if ratios is None and folds is None:
         ratios, folds = before.ratios, before.folds
-    wanted = SplitSettings(ratios, folds, before.seed if seed is None else seed)
+    seed, wait = before.seed if seed is None else seed, before.wait if wait is None else wait
+    wanted = SplitSettings(ratios, folds, seed, wait)
     had, asked = ([title(str(name)) for name in each.plan.shares] for each in (before, wanted))
     if earlier and had != asked:
         raise VeriCamError(
@@ -91,11 +100,23 @@ def extend_split(ledger: Ledger, settings: SplitSettings) -> Ledger:
     if not ledger.images["partition"].has_nulls():
         return replace(ledger, split=settings)
     pieces = _pieces(ledger).join(homes(ledger), on="camera", how="left", maintain_order="left")
-    placed = fair.place_cameras(pieces, ledger.links, settings.plan, settings.seed)
+    doubts = Doubts(pieces, ledger.links, ledger.cameras_apart)
+    place = place_sure_cameras if settings.wait else fair.place_cameras
+    placed = place(pieces, doubts, settings.plan, settings.seed)
     homes_now = pieces.select("camera", home=placed.cast(pl.String)).unique("camera")
     images = ledger.images.join(homes_now, on="camera", how="left", maintain_order="left")
     images = images.with_columns(partition=pl.coalesce("partition", "home")).drop("home")
     return replace(ledger, split=settings, images=images)
+
+
+def resplit(ledger: Ledger) -> Ledger:
+    """Give up the published partitions, and place every camera afresh."""
+    if not ledger.split:
+        raise VeriCamError("These results have no split. Make one with `vericam split --extend`.")
+    cleared = replace(ledger, images=ledger.images.with_columns(partition=pl.lit(None, pl.String)))
+    after = extend_split(cleared, ledger.split)
+    moved = int(after.images["partition"].ne_missing(ledger.images["partition"]).sum())
+    return after.with_events(Event(RESPLIT, images=moved, by=USER))
 
 
 def _pieces(ledger: Ledger) -> pl.DataFrame:
@@ -114,13 +135,17 @@ def _pieces(ledger: Ledger) -> pl.DataFrame:
     return pl.concat([fair.with_labels(present, ledger.given), gone], how="diagonal")
 
 
+def placed_images(ledger: Ledger, discovery: DiscoveryResult) -> pl.DataFrame:
+    """The result's images, with their labels and the split's column, which is `split` if none."""
+    column = (ledger.split or SplitSettings()).plan.column
+    partition = pl.col("partition").cast(pl.String if column == "split" else pl.Int64)
+    placed = ledger.images.select("content", partition.alias(column))
+    return fair.with_labels(discovery.images, ledger.given).join(placed, on="content")
+
+
 def current_split(ledger: Ledger, discovery: DiscoveryResult | None = None) -> FairSplit:
     """`discovery` is the ledger's result, if that is at hand."""
     assert ledger.split
     plan, discovery = ledger.split.plan, discovery or ledger.result()
-    partition = pl.col("partition").cast(pl.String if plan.column == "split" else pl.Int64)
-    placed = ledger.images.select("content", partition.alias(plan.column))
-    images = fair.with_labels(discovery.images, ledger.given).join(placed, on="content")
-    return replace(
-        fair.judge_split(discovery, plan, images, ledger.given), lasting=ledger.revision > 1
-    )
+    split = fair.judge_split(discovery, plan, placed_images(ledger, discovery), ledger.given)
+    return replace(split, lasting=ledger.revision > 1)

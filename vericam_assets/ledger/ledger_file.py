@@ -14,10 +14,10 @@ from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import check_format, replacing
 from vericam_assets.discovery.network import ModelNote
 from vericam_assets.ledger.book import SCHEMAS, USER, Ledger, SplitSettings, conform
-from vericam_assets.ledger.migration import FROM_VERSION_3, from_version_1
+from vericam_assets.ledger.migration import from_version_1, tables_of
 from vericam_assets.sources.dataset import open_source
 
-FORMAT = 3
+FORMAT = 4
 _RECORD = "ledger.json"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -93,11 +93,9 @@ def load_ledger(path: Path) -> Ledger:
             model, found = from_version_1(archive, record["model"])
         else:
             model = record["model"] and ModelNote(**record["model"])
-            stored = [
-                name for name in SCHEMAS if name not in FROM_VERSION_3 or record["format"] > 2
-            ]
+            stored = tables_of(record["format"])
             found = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in stored}
-        if record["format"] < FORMAT:
+        if record["format"] < 3:
             found["exemplars"] = found["exemplars"].with_columns(framing="view")
         tables: dict[str, Any] = {name: conform(name, table) for name, table in found.items()}
         return Ledger(

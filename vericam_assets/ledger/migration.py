@@ -15,15 +15,17 @@ from vericam_assets.ledger.book import SCHEMAS
 from vericam_assets.nn.model_kinds import BUILT_IN
 from vericam_assets.sources.signatures import signature_of
 
-FROM_VERSION_3 = ("copies", "classes")
+_SINCE = {"copies": 3, "classes": 3, "apart": 4, "corrections": 4, "before": 4}
+
+
+def tables_of(version: int) -> list[str]:
+    return [name for name in SCHEMAS if _SINCE.get(name, 1) <= version]
 
 
 def from_version_1(
     archive: zipfile.ZipFile, model: dict[str, Any] | None
 ) -> tuple[ModelNote | None, dict[str, pl.DataFrame]]:
-    members = {name: name for name in SCHEMAS if name not in FROM_VERSION_3} | {
-        "exemplars": "witnesses"
-    }
+    members = {name: name for name in tables_of(1)} | {"exemplars": "witnesses"}
     tables = {
         name: pl.read_parquet(archive.read(f"{its}.parquet")) for name, its in members.items()
     }
@@ -37,5 +39,5 @@ def from_version_1(
         "exemplars": tables["exemplars"].with_columns(
             edges=pl.Series(list(edges), dtype=pl.Binary)
         ),
-        "links": tables["links"].with_columns(probability="chance", affinity="chance"),
+        "links": tables["links"].with_columns(probability="chance"),
     }

@@ -4,7 +4,7 @@ import os
 import posixpath
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from vericam_assets.core.files import LEDGER, OWN_FOLDER_MARK, digest, sync
 from vericam_assets.core.home import lock_file
 from vericam_assets.core.locks import taking_turns
 from vericam_assets.ledger.folders import REVISIONS
+from vericam_assets.ledger.journal import JOURNAL, Journal
 from vericam_assets.ledger.ledger_file import is_ledger
 from vericam_assets.outputs import names
 from vericam_assets.outputs.record import Entry, Facts, Record, facts_of, fingerprint, tree_entries
@@ -108,13 +109,14 @@ class Output:
         images: str | None = None,
         copied: bool = False,
         going_on: bool = False,
+        anew: bool = False,
         ends_split: bool = False,
     ) -> None:
         """Copy in `source`'s visible files, and what `add` writes into the folder that it is given.
 
         An earlier file stays only if it agrees with the result's `facts`, and is no part of a split
         when it `ends_split`. Unless it is `going_on` from the folder's own ledger, a copy
-        is kept of any split or history that goes.
+        is kept of any split or history that goes. So it is if it goes on, but was split `anew`.
         """
         about = facts_of(source) | (facts or {}) | self._inherited()
         with self._drafting() as draft:
@@ -135,9 +137,23 @@ class Output:
                 staying |= {name: self.ours[name] for name in names.HISTORY if name in self.ours}
                 new = {name: entry for name, entry in new.items() if name not in staying}
             going = {name: entry for name, entry in self.ours.items() if name not in staying}
-            keep_copies(self.folder, worth_keeping(self.folder, going, new, about, going_on))
+            self._keep(
+                going,
+                worth_keeping(self.folder, going, new, about, going_on and not anew),
+                going_on,
+            )
             origin = (images, copied) if images else (self.record.images, self.record.copied)
             self._swap(draft, going, new, Record(staying | new, *origin))
+
+    def _keep(self, going: Mapping[str, Entry], kept: dict[str, str], going_on: bool) -> None:
+        """Corrections that wait for a ledger go with it."""
+        journal = Journal(self.folder / JOURNAL)
+        with journal.lock():
+            ends = not going_on and LEDGER in going and fingerprint(journal.file)
+            both = {LEDGER: going[LEDGER].content[0], JOURNAL: ends} if ends else {}
+            keep_copies(self.folder, kept | both)
+            if ends:
+                journal.file.unlink()
 
     def _agreeing(self, about: Facts) -> set[str]:
         return {name for name, entry in self.ours.items() if entry.agrees_with(about)}

@@ -44,7 +44,9 @@ GALLERY = [GALLERY_PAGE.format(number) for number in range(2, MOST_PAGES + 1)]
 DISCOVER = [REPORT, *GALLERY, *tables("cameras", "skipped"), *HISTORY]
 SPLIT = [REPORT, *SPLIT_TABLES, *tables("skipped"), *HISTORY]
 WATCH = [*DISCOVER, *SPLIT_TABLES, SPLIT_PAGE]
-AUDIT = [REPORT, "audit.json", *tables("evidence", "skipped")]
+AUDIT = [REPORT, "audit.json", *tables("images", "evidence", "skipped")]
+# Beside an audit, and never published: the split without its leaks.
+CLEANED = ".cleaned.parquet"
 BIAS = [REPORT, "bias.json", *tables("bias", "bias-cameras", "bias-skipped")]
 PLATE_STUDY = [
     REPORT,

@@ -25,7 +25,7 @@ class _History:
     ledger: Ledger
     checks: list[Check]
     gallery: bool
-    merging: str | None
+    reviewing: str | None
 
     @property
     def events(self) -> list[dict[str, Any]]:
@@ -51,8 +51,8 @@ def write_results(
     no history to show.
     """
     discovery, checks = ledger.result(), run_checks(ledger, out)
-    merging = command("cameras", "merge", "--out", out, "FIRST", "SECOND") if out else None
-    history = None if first else _History(ledger, checks, gallery, merging)
+    reviewing = command("review", out) if out else None
+    history = None if first else _History(ledger, checks, gallery, reviewing)
     figures: dict[str, float] = {
         "cameras": ledger.usable["camera"].n_unique(),
         "images": ledger.usable.height,

@@ -9,14 +9,14 @@ import polars as pl
 
 from vericam_assets.core.files import write_record, write_text
 from vericam_assets.discovery.cameras import DiscoveryResult
-from vericam_assets.outputs.names import REPORT
+from vericam_assets.outputs.names import CLEANED, REPORT
 from vericam_assets.parameters import METHOD
 from vericam_assets.reports.facts import note_cameras, note_images, note_split
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.tables import write_table
-from vericam_assets.splitting.audit import Audit
+from vericam_assets.splitting.audit import Audit, without_leaks
 from vericam_assets.splitting.leakage import Leak
 from vericam_assets.splitting.plans import title
 from vericam_assets.splitting.result import FairSplit
@@ -53,16 +53,19 @@ def write_split(
     write_record(
         folder / "split.json", SUMMARY_FORMAT, {"partitions": partitions, "notes": split.notes}
     )
-    evidence = _evidence(discovery, {title(name): leak for name, leak in split.leaks.items()})
+    evidence = _evidence(
+        discovery, leaks := {title(name): its for name, its in split.leaks.items()}
+    )
     values = {
         "discovery": discovery,
         "split": split,
+        "leaks": leaks,
         "partitions": partitions,
         "classes": list(classes),
     }
     write_text(folder / page, render("split.html", evidence=evidence, history=history, **values))
     sizes = {f"{name}/{k}": part[k] for name, part in partitions.items() for k in _SIZES}
-    return sizes | leak_metrics({title(name): leak for name, leak in split.leaks.items()})
+    return sizes | leak_metrics(leaks)
 
 
 def leak_metrics(leaks: Mapping[str, Leak]) -> dict[str, float]:
@@ -73,7 +76,8 @@ def leak_metrics(leaks: Mapping[str, Leak]) -> dict[str, float]:
 def write_audit(discovery: DiscoveryResult, audit: Audit, folder: Path) -> None:
     def figures(name: str) -> dict[str, float]:
         unjudged = {"unjudged_fraction": round(audit.unjudged[name], 4)}
-        return _figures(audit.leaks[name]) | unjudged
+        leaking = {"leaking_images": audit.images.filter("leaks", split=name).height}
+        return _figures(audit.leaks[name]) | unjudged | leaking
 
     summary = {
         **figures(audit.partition),
@@ -90,11 +94,12 @@ def write_audit(discovery: DiscoveryResult, audit: Audit, folder: Path) -> None:
     note_images(discovery, folder)
     note_split(audit.given, folder)
     write_record(folder / "audit.json", SUMMARY_FORMAT, summary)
-    write_table(audit.skipped, folder / "skipped.csv")
-    write_table(
-        _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4)),
-        folder / "evidence.csv",
-    )
+    side = {"split": pl.col("image").str.extract("^([^/]*)")} if audit.paired else {}
+    write_table(audit.named(audit.skipped.with_columns(**side)), folder / "skipped.csv")
+    write_table(audit.images, folder / "images.csv")
+    evidence = _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4))
+    write_table(audit.named(evidence), folder / "evidence.csv")
+    without_leaks(discovery, audit).write_parquet(folder / CLEANED)
     page = render(
         "audit.html", discovery=discovery, audit=audit, evidence=_evidence(discovery, audit.leaks)
     )
@@ -105,6 +110,7 @@ def _figures(leak: Leak) -> dict[str, float]:
     return {
         "leaked_fraction": round(leak.estimate, 4),
         "leaked_fraction_upper": round(leak.upper, 4),
+        "visible_fraction": round(leak.visible, 4),
     }
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from vericam_assets.core.errors import passing_over_bad_files
+from vericam_assets.core.errors import VeriCamError, passing_over_bad_files
 from vericam_assets.sources.annotations.base import Annotations, note_text
 from vericam_assets.sources.annotations.coco import Coco
 from vericam_assets.sources.annotations.masks import find_masks
 from vericam_assets.sources.annotations.voc import Voc
 from vericam_assets.sources.annotations.yolo import Yolo, settings_file
 from vericam_assets.sources.locations import locate, read_list
+from vericam_assets.sources.paired import SIDES, Paired, sides_of
 from vericam_assets.sources.partition_names import class_folders, partition_folders
 from vericam_assets.sources.scan import ImageIndex, Scan
 from vericam_assets.sources.source import Source
@@ -135,9 +136,29 @@ class Dataset:
         return pl.DataFrame(rows, CLASSES, orient="row")
 
 
+class PairedDataset(Dataset):
+    """All of one dataset is held out, and all of another is train."""
+
+    def __init__(self, pool: Dataset, train: Dataset) -> None:
+        super().__init__(Paired(pool.source, train.source))
+        self.pool, self.sides = pool, dict(zip(SIDES, (pool, train), strict=True))
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [f"{side}/{name}" for side, its in self.sides.items() for name in its.files]
+
+    @cached_property
+    def partitions(self) -> list[tuple[str, str]]:
+        if empty := [its for its in self.sides.values() if not its.images]:
+            raise VeriCamError(f"{empty[0]} holds no images.")
+        return [(f"{side}/{name}", side) for side, its in self.sides.items() for name in its.images]
+
+
 def open_dataset(location: str) -> Dataset:
     """Within `one_look`, a location gives the same one each time."""
     opened = {} if (shared := _opened.get()) is None else shared
+    if location not in opened and (sides := sides_of(location)):
+        opened[location] = PairedDataset(*map(open_dataset, sides))
     if location not in opened:
         listed = read_list(location)
         opened[location] = (

@@ -18,6 +18,7 @@ from vericam_assets.core.files import (
 from vericam_assets.core.home import home
 from vericam_assets.sources.archives import Archive
 from vericam_assets.sources.buckets import Bucket, checked_url
+from vericam_assets.sources.paired import AGAINST, Paired, sides_of
 from vericam_assets.sources.source import Folder, Source
 
 # These files say what is in the dataset.
@@ -27,6 +28,8 @@ _LIST, _LIST_FORMAT = ".vericam-list", 1
 
 def lasting_location(typed: str) -> str:
     """The same from any working directory."""
+    if sides := sides_of(typed):
+        return AGAINST.join(map(lasting_location, sides))
     if is_url(typed):
         return checked_url(typed)
     if not Path(typed).expanduser().is_file():
@@ -38,6 +41,8 @@ def lasting_location(typed: str) -> str:
 
 def locate(location: str) -> tuple[Source, str | None]:
     """The files, and the one among them that says what is in the dataset. Nothing is read yet."""
+    if sides := sides_of(location):
+        return Paired(*(locate(side)[0] for side in sides)), None
     parent, name = (posixpath if is_url(location) else os.path).split(location)
     if (
         os.path.isdir(location)

@@ -14,7 +14,7 @@ from vericam_assets.core.files import content_digest, digest, read_bytes, replac
 from vericam_assets.sources.cells import DELIMITERS, DelimitedRows, Rows, read_sheets, read_text
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
-_PATH_COLUMNS = ("image", "a", "b", "mask_of", "copy_of")
+_PATH_COLUMNS = ("image", "a", "b", "mask_of", "copy_of", "train_image")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TITLE_ROWS = 10_000
 _AT_ONCE = 50_000

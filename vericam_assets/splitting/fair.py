@@ -9,15 +9,16 @@ from scipy import sparse
 
 from vericam_assets.clustering.graph import Labels
 from vericam_assets.core.errors import VeriCamError
-from vericam_assets.discovery.cameras import DiscoveryResult, fragment_size
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.discovery.collection import mask_rows
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.dataset import MAX_CLASSES
 from vericam_assets.sources.labels import Label
 from vericam_assets.sources.source import MISSING
-from vericam_assets.splitting.leakage import estimate_leak, label_homes
+from vericam_assets.splitting.doubts import Doubts
+from vericam_assets.splitting.leakage import Estimator, Leak
 from vericam_assets.splitting.plans import SplitPlan
-from vericam_assets.splitting.result import FairSplit
+from vericam_assets.splitting.result import FairSplit, spare
 from vericam_assets.splitting.search import FREE, place_groups
 from vericam_assets.splitting.ties import inseparable, tied_cameras
 
@@ -39,13 +40,11 @@ def fair_split(
             f"{len(plan.shares)} partitions need one each. No split of it can test on unseen "
             "cameras."
         )
-    placed = place_cameras(images, discovery.links, plan, seed)
+    placed = place_cameras(images, Doubts(images, discovery.links, discovery.apart), plan, seed)
     return judge_split(discovery, plan, images.drop("home").with_columns(placed), labels)
 
 
-def place_cameras(
-    pieces: pl.DataFrame, links: pl.DataFrame, plan: SplitPlan, seed: int
-) -> pl.Series:
+def place_cameras(pieces: pl.DataFrame, doubts: Doubts, plan: SplitPlan, seed: int) -> pl.Series:
     """Each row's partition. A camera that has a `home` stays there.
 
     Rows are images in order of content, with their labels. One without `image` stands for a view
@@ -68,7 +67,9 @@ def place_cameras(
         np.pad(counts, ((0, len(sizes) - len(counts)), (0, 0)))
         for counts in (_traits(*photos), _classes(*photos))
     )
-    shares, between = np.array(list(plan.shares.values())), _links(links, pieces, groups)
+    group_of = np.zeros(len(doubts), np.int64)
+    group_of[doubts.numbers(pieces["camera"])] = groups
+    shares, between = np.array(list(plan.shares.values())), _links(doubts, group_of)
     placed = place_groups(sizes, traits, between, shares, plan.stakes, seed, fixed, classes)[groups]
     return names[np.where(homes == FREE, placed, homes)]
 
@@ -78,13 +79,7 @@ def judge_split(
 ) -> FairSplit:
     """`images` are the discovery's, with their labels and the plan's column."""
     images = images.sort("image")
-    part = pl.col(plan.column)
-    leaks = {}
-    for name in plan.shares:
-        held = images.filter(part == name)
-        others = images.filter(part == "train" if plan.column == "split" else part != name)
-        if name != "train" and len(held) and len(others):
-            leaks[name] = estimate_leak(discovery, others, held, ours=True)
+    leaks = leaks_of(estimator_of(discovery, plan, images), plan)
     absent = sorted(
         labels.keys() - {*discovery.catalogue["image"], *mask_rows(discovery.catalogue)["image"]}
     )
@@ -94,15 +89,29 @@ def judge_split(
     return FairSplit(plan, images, leaks, discovery.skipped.vstack(missing), discovery.notes)
 
 
+def estimator_of(discovery: DiscoveryResult, plan: SplitPlan, images: pl.DataFrame) -> Estimator:
+    part = pl.when(~spare(plan)).then(pl.col(plan.column).cast(pl.String))
+    return Estimator(discovery, images.with_columns(part=part))
+
+
+def leaks_of(estimator: Estimator, plan: SplitPlan) -> dict[str | int, Leak]:
+    """For val and test against train, or for each fold against the others."""
+    leaks = {}
+    for name in plan.shares:
+        others = {"train"} if plan.column == "split" else estimator.parts - {str(name)}
+        if name != "train" and str(name) in estimator.parts and others & estimator.parts:
+            leaks[name] = estimator.leak(str(name), others)
+    return leaks
+
+
 def with_labels(images: pl.DataFrame, labels: Mapping[str, Label]) -> pl.DataFrame:
     """Classes that the labels give take the place of the dataset's own."""
-    unknown = Label()
-    given = [labels.get(image, unknown) for image in images["image"]]
-    images = images.with_columns(
-        label=pl.Series([label.camera for label in given], dtype=pl.String),
-        category=pl.Series([label.category for label in given], dtype=pl.String),
-        together=pl.Series([label.together for label in given], dtype=pl.String),
+    given = pl.DataFrame(
+        [(image, it.camera, it.category, it.together) for image, it in labels.items()],
+        dict.fromkeys(("image", "label", "category", "together"), pl.String),
+        orient="row",
     )
+    images = images.join(given, on="image", how="left", maintain_order="left")
     if not images["category"].count():
         images = images.with_columns(category="folder")
     one = pl.when(pl.col("category").is_not_null()).then(pl.concat_list("category"))
@@ -110,15 +119,11 @@ def with_labels(images: pl.DataFrame, labels: Mapping[str, Label]) -> pl.DataFra
 
 
 def _traits(images: pl.DataFrame, groups: Labels) -> NDArray:
-    """For each group, its images that are dark, darker than most, and in a fragment.
-
-    Fragments are often odd frames. They leak least when held out, which would make test too hard.
-    """
+    """For each group, its images that are dark, and darker than most."""
     daylight = images["daylight"].to_numpy()
     columns = [
         daylight < level for level in (_SPLIT.dark_below, *np.quantile(daylight, [1 / 3, 2 / 3]))
     ]
-    columns.append(np.bincount(groups)[groups] <= fragment_size(groups))
     return np.column_stack([np.bincount(groups, column) for column in columns])
 
 
@@ -135,30 +140,19 @@ def _classes(images: pl.DataFrame, groups: Labels) -> NDArray:
     return counts
 
 
-def _links(links: pl.DataFrame, images: pl.DataFrame, groups: Labels) -> sparse.csr_array:
-    """Between two groups: how likely they are to be one camera, with turns out of sight."""
-    # Labelled cameras are taken to differ, unless a few of them look like one.
-    alike = label_homes(images).filter(pl.len().over("view").is_between(2, _SPLIT.few_alike))[
-        "label"
-    ]
-    pieces = (
-        images.with_columns(group=groups)
-        .group_by("view", "group")
-        .agg(open=pl.col("label").is_in(alike.implode()).fill_null(True).any())
+def _links(doubts: Doubts, group_of: Labels) -> sparse.csr_array:
+    """Between two groups: how likely they are to be one camera."""
+    # Cameras share a view only where labels parted them. Those are taken to differ, unless a few
+    # of them look like one.
+    few = doubts.homes.filter(pl.len().over("view").is_between(2, _SPLIT.few_alike))["label"]
+    cells = doubts.cells.select(
+        "view", "number", open=~pl.col("labelled") | pl.col("camera").is_in(few.implode())
     )
-    # Two groups in one view are there because labels or their neighbours parted them.
-    itself = pieces.select(first="view", second="view", probability=0.5).unique()
-    ends = (("first", "second"), ("second", "first"))
-    pairs = (
-        pl.concat(
-            [*(links.select(first=a, second=b, probability="affinity") for a, b in ends), itself]
-        )
-        .join(pieces.filter("open"), left_on="first", right_on="view")
-        .join(pieces, left_on="second", right_on="view", suffix="_2")
-        .filter(pl.col("group") != pl.col("group_2"))
-        .group_by(a=pl.min_horizontal("group", "group_2"), b=pl.max_horizontal("group", "group_2"))
-        .agg(pl.col("probability").max())
+    sharing = cells.filter("open").join(cells, on="view")["number", "number_right"].to_numpy()
+    sharing = np.unique(np.sort(sharing[~doubts.are_apart(sharing)]), axis=0)
+    ends = group_of[np.vstack([doubts.pairs, sharing])]
+    probability = np.r_[doubts.probabilities, np.full(len(sharing), 0.5)] * (
+        ends[:, 0] != ends[:, 1]
     )
-    a, b, probability = (pairs[column].to_numpy() for column in ("a", "b", "probability"))
-    half = sparse.csr_array((probability, (a, b)), shape=(groups.max() + 1,) * 2)
+    half = sparse.csr_array((probability, ends.T), shape=(group_of.max() + 1,) * 2)
     return (half + half.T).tocsr()

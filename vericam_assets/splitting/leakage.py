@@ -1,20 +1,26 @@
-"""Estimate how many held-out images have their camera in train."""
+"""Estimate how many held-out images have their camera in train, whoever made the split."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from vericam_assets.clustering.graph import nearest
-from vericam_assets.clustering.groups import group_means, members_of, renumber
-from vericam_assets.discovery.cameras import DiscoveryResult, fragment_size
+from vericam_assets.clustering.graph import Labels
+from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.parameters import METHOD
+from vericam_assets.sources.partition_names import SPLITS
+from vericam_assets.splitting.doubts import Doubts
+from vericam_assets.splitting.makers import Maker, infer_maker
+from vericam_assets.splitting.matches import Matches
+from vericam_assets.splitting.plans import SplitPlan
 from vericam_assets.splitting.ties import tied_to
 
 _LEAK = METHOD.leak
-# The pictures that show a leak are chosen from this many on each side.
-_CANDIDATES = 256
+# The upper bound is a quantile of so many simulated leaks, in which so many cameras vary.
+_DRAWS, _VARIED = 1000, 200
 
 
 @dataclass(frozen=True)
@@ -23,121 +29,136 @@ class Leak:
 
     estimate: float
     upper: float
+    # The part of the estimate whose view or camera was found in train.
+    visible: float
     images: int
-    # A row for each held-out piece of a view, likeliest first: an `image` of it, the nearest
-    # `train_image`, the piece's size in `images`, and its `chance` of leaking.
-    evidence: pl.DataFrame
+    matches: Matches = field(repr=False, compare=False)
+
+    @property
+    def hidden(self) -> float:
+        """The allowance for cameras that were found in pieces."""
+        return self.estimate - self.visible
+
+    @property
+    def per_image(self) -> pl.DataFrame:
+        """`image`, `leak_probability`, `leaks`, and the nearest `train_image`."""
+        return self.matches.per_image
+
+    @property
+    def evidence(self) -> pl.DataFrame:
+        """Each held-out view, likeliest first: `image`, `train_image`, `images`, `chance`."""
+        return self.matches.per_view
 
 
-def estimate_leak(
-    discovery: DiscoveryResult, train: pl.DataFrame, held: pl.DataFrame, *, ours: bool
-) -> Leak:
-    """`train` and `held` are rows of `discovery.images`. A `label` column holds known cameras.
+class Estimator:
+    """For one split. `images` are the discovery's, with any `label` and `part` of each."""
 
-    Discovery cannot see that a camera turned to another street. Such turns leave small groups
-    behind, and their share predicts the leak that goes unseen. A split that is `ours` has some of
-    that leak, since it saw no more. Another may have had true labels, so only its upper
-    figure counts it.
-    """
-    pieces, train_pieces = (renumber(part["view"]) for part in (held, train))
-    vectors, at, train_at = discovery.vectors, held["row"].to_numpy(), train["row"].to_numpy()
-    means = group_means(vectors, pieces, at)
-    members, train_members = members_of(pieces), members_of(train_pieces)
-    # A piece with no link to train is shown beside the piece whose layout is nearest.
-    partner = nearest(means, group_means(vectors, train_pieces, train_at), 1)[0][:, 0]
-    probability = np.zeros(len(means))
-    piece_of = dict(zip(held["view"], pieces.tolist(), strict=True))
-    train_piece_of = dict(zip(train["view"], train_pieces.tolist(), strict=True))
-    for view, other, linked in _view_links(discovery, set(piece_of), set(train_piece_of)):
-        if linked > probability[piece := piece_of[view]]:
-            probability[piece], partner[piece] = linked, train_piece_of[other]
-
-    if (doubtful := probability < _LEAK.same_view).any():
-        probability[doubtful] = _given_the_rest(
-            probability[doubtful], np.bincount(pieces)[doubtful]
+    def __init__(self, discovery: DiscoveryResult, images: pl.DataFrame) -> None:
+        self._discovery = discovery
+        self.doubts = doubts = Doubts(images, discovery.links, discovery.apart)
+        cells = doubts.cells.select("view", "camera").with_row_index("cell")
+        self._images = images.drop_nulls("part").join(
+            cells, on=["view", "camera"], maintain_order="left"
         )
-    probability[~doubtful] = 1
-    sure = tied_to(held, train).to_numpy()
-    if ours:
-        # A lasting split can have one camera on both sides, after a merge.
-        sure = sure | held["camera"].is_in(train["camera"].implode()).to_numpy()
-    per_image = np.where(sure, 1, probability[pieces])
-    unseen = np.full(held.height, _fragment_share(discovery))
-    floor = np.full(held.height, _LEAK.unseen_floor)
-    if "label" in held.columns and train["label"].null_count() < train.height:
-        # A labelled image can leak only to train images that have no label, or whose labels the
-        # pictures contradict. The more labels they contradict, the less the others are trusted.
-        labelled = held["label"].is_not_null().to_numpy()
-        homes = label_homes(pl.concat([train, held]))
-        trained = homes.filter(pl.col("label").is_in(train["label"].implode()))["view"]
-        against = homes.filter(pl.col("view").is_in(trained.implode()))["label"]
-        distrust = float(np.average(homes["shared"], weights=homes["images"]))
-        open_pieces = np.unique(train_pieces[train["label"].is_null().to_numpy()])
-        trusted = labelled & ~sure & ~np.isin(partner, open_pieces)[pieces]
-        trusted &= ~held["label"].is_in(against.implode()).fill_null(False).to_numpy()
-        per_image = np.where(trusted, distrust * per_image, per_image)
-        for allowance in (unseen, floor):
-            allowance[labelled] *= max(train["label"].null_count() / train.height, distrust)
+        self.parts: set[str] = set(self._images["part"].unique())
+        self._views, self._cameras = (doubts.cells[name].to_numpy() for name in ("view", "number"))
 
-    rows = []
-    for piece, rows_here in enumerate(members):
-        shown, theirs = rows_here[:_CANDIDATES], train_members[partner[piece]][:_CANDIDATES]
-        other = theirs[(vectors[train_at[theirs]] @ means[piece]).argmax()]
-        own = shown[(vectors[at[shown]] @ vectors[train_at[other]]).argmax()]
-        names = held["image"][int(own)], train["image"][int(other)]
-        rows.append((*names, len(rows_here), float(per_image[rows_here].mean())))
-    evidence = pl.DataFrame(rows, ["image", "train_image", "images", "chance"], orient="row")
-    evidence = evidence.sort("chance", "images", "image", descending=[True, True, False])
+    @cached_property
+    def _maker(self) -> Maker:
+        usual = "train" in self.parts and self.parts <= {*SPLITS}
+        names = sorted(self.parts, key=lambda name: SPLITS.index(name) if usual else name)
+        plan = SplitPlan("split" if usual else "fold", dict.fromkeys(names, 1 / len(names)))
+        # The copies of a photo are one throw of the dice.
+        cells, parts, photos = (
+            self._images.group_by("cell", "part")
+            .agg(count=pl.coalesce("photo", "content").n_unique())
+            .with_columns(
+                pl.col("part").replace_strict(names, range(len(names)), return_dtype=pl.UInt32)
+            )
+            .to_numpy()
+            .T
+        )
+        counts = np.zeros((len(self._views), len(names)))
+        counts[cells, parts] = photos
+        return infer_maker(self.doubts, counts, plan.stakes)
 
-    probable, possible, bounded = (
-        1 - (1 - per_image) * (1 - share).clip(0)
-        for share in (_LEAK.still_parted * unseen, unseen, unseen + floor)
-    )
-    # Pieces leak or not as wholes, so a split with few of them is known less well.
-    expected, sizes = np.bincount(pieces, bounded), np.bincount(pieces)
-    doubt = np.sqrt((expected * (sizes - expected)).clip(0).sum()) / held.height
-    upper = min(1.0, float(possible.mean() + floor.mean() + 2 * doubt))
-    return Leak(float((probable if ours else per_image).mean()), upper, held.height, evidence)
+    def leak(self, part: str, training: Collection[str]) -> Leak:
+        """Into one partition, from these others."""
+        held = self._images.filter(part=part)
+        train = self._images.filter(pl.col("part").is_in(list(training)))
+        cells, count = held["cell"].to_numpy(), len(self._views)
+        trained = np.bincount(train["cell"], minlength=count) > 0
+        found = np.bincount(self._cameras, trained) > 0
+        shared, joined = self._shared(trained, train), self._joined(trained, found)
+        rates = self.doubts.rates_among(found)[self._cameras]
+        by_looks, scattered = self._maker
 
+        def probabilities(at: Labels, parted: NDArray, factor: NDArray | float = 1) -> NDArray:
+            """Where a split parts this share of the pieces that a blind one would."""
+            odds = joined[at] / (1 - joined[at]) * np.maximum(parted, _LEAK.joined_slips)
+            odds = odds + parted * np.expm1((factor * rates[at]).clip(max=30))
+            return np.asarray(1 - (1 - shared[at]) / (1 + odds))
 
-def label_homes(images: pl.DataFrame) -> pl.DataFrame:
-    """Each `label`, the `view` with most of its `images`, and whether another label `shared` it."""
-    return (
-        images.drop_nulls("label")
-        .group_by("label")
-        .agg(pl.col("view").mode().min(), images=pl.len())
-        .with_columns(shared=pl.col("view").is_duplicated())
-    )
+        every, sure = np.arange(count), tied_to(held, train).to_numpy()
+        by_cell = by_looks * probabilities(every, np.ones(count))
+        by_cell += (1 - by_looks) * probabilities(every, scattered)
+        each = np.where(sure, 1, by_cell[cells])
+        visible = each @ (sure | ((shared > 0) | (joined > 0))[cells]) / len(each)
 
+        # A camera leaks as a whole, so a split with few of them is known less well.
+        sizes = np.bincount(cells[~sure], minlength=count)
+        varied = np.argsort(-sizes * np.sqrt(by_cell * (1 - by_cell).clip(0)), kind="stable")
+        varied, steady = np.split(varied[sizes[varied] > 0], [_VARIED])
+        rng = np.random.default_rng(0)
+        blind = rng.random((_DRAWS, 1)) < by_looks
+        factors = rng.lognormal(-(_LEAK.spread**2) / 2, _LEAK.spread, (_DRAWS, 1))
+        factors *= 1 + _LEAK.unknown * self.doubts.unseen / len(self.doubts) ** 0.5
+        likely = probabilities(varied, np.where(blind, 1, scattered[varied]), factors)
+        cameras = np.unique(self._cameras[varied], return_inverse=True)[1]
+        leaking = (rng.random((_DRAWS, _VARIED))[:, cameras] < likely) @ sizes[varied]
+        # The other cells rise and fall with these.
+        scale = likely @ sizes[varied] / max(by_cell[varied] @ sizes[varied], 1e-9)
+        leaking = leaking + sure.sum() + scale * (by_cell[steady] @ sizes[steady])
+        upper = max(np.quantile(leaking, _LEAK.bound) / len(each), each.mean())
+        upper = min(upper + _LEAK.traceless * self._open_share(held, train), 1)
 
-def _view_links(
-    discovery: DiscoveryResult, held: set[int], train: set[int]
-) -> list[tuple[int, int, float]]:
-    """(held view, train view, probability), for one view, linked views and one camera's views."""
-    linked = discovery.links.select("first", "second", "probability").rows()
-    links = [*linked, *((b, a, probability) for a, b, probability in linked)]
-    links += [(view, view, _LEAK.same_view) for view in held]
-    for views in discovery.found.group_by("camera").agg(pl.col("view").unique().sort())["view"]:
-        trained = [view for view in views if view in train][:2]
-        links += [(a, b, _LEAK.joined) for a in views for b in trained if a != b]
-    return sorted(link for link in links if link[0] in held and link[1] in train)
+        matches = Matches(held.with_columns(probability=each), train, self.doubts, self._discovery)
+        return Leak(float(each.mean()), float(upper), float(visible), len(each), matches)
 
+    def _shared(self, trained: NDArray[np.bool_], train: pl.DataFrame) -> NDArray:
+        """For each cell, the probability that it leaks because its view is in train.
 
-def _given_the_rest(probability: NDArray, sizes: NDArray) -> NDArray:
-    """Weigh each piece's evidence by how much the pieces like it leak.
+        That is certain, unless the user gave the frames there to another camera. Labels count as
+        far as they can be trusted, and not at all if two of them are mostly one view.
+        """
+        doubts, shared = self.doubts, trained.astype(float)
+        cells = doubts.cells.with_row_index("cell").with_columns(trained=trained)
+        alike = doubts.homes.filter("shared")
+        homes = alike.filter(pl.col("label").is_in(train["label"].implode()))["view"]
+        against = alike.filter(pl.col("view").is_in(homes.implode()))["label"]
+        # A few cells stand for all, where each photo has a label of its own.
+        there = cells.filter("trained").sort("labelled").group_by("view").head(3)
+        pairs = cells.filter(~pl.col("trained")).join(there, on="view")
+        trusted = (
+            pairs["labelled"] & pairs["labelled_right"] & ~pairs["camera"].is_in(against.implode())
+        )
+        apart = doubts.are_apart(pairs["number", "number_right"].to_numpy())
+        np.maximum.at(
+            shared, pairs["cell"].to_numpy(), np.where(trusted, doubts.distrust, 1) * ~apart
+        )
+        pinned = doubts.cells["pinned"].to_numpy()
+        shared[pinned & np.isin(self._cameras, self._cameras[pinned & trained])] = 1
+        return shared
 
-    A faint likeness is probably chance in a careful split and probably a leak in a random one. The
-    split's rate is found by expectation maximisation (Saerens, Latinne and Decaestecker, 2002).
-    """
-    evidence = np.clip(probability, 0.005, 0.9999)
-    ratio = evidence / (1 - evidence) * (1 - _LEAK.base_rate) / _LEAK.base_rate
-    rate = _LEAK.base_rate
-    for _ in range(50):
-        posterior: NDArray = rate * ratio / (rate * ratio + 1 - rate)
-        rate = (len(sizes) * np.average(posterior, weights=sizes) + 1) / (len(sizes) + 2)
-    return posterior
+    def _joined(self, trained: NDArray[np.bool_], found: NDArray[np.bool_]) -> NDArray:
+        """For each cell, the probability of the link by which its camera was found in train."""
+        pairs, best = self.doubts.inside["cell", "other"].to_numpy(), np.zeros(len(found))
+        across = trained[pairs].sum(axis=1) == 1
+        links = self.doubts.inside["probability"].to_numpy()
+        np.maximum.at(best, self._cameras[pairs[across, 0]], links[across])
+        return np.asarray((found * best.clip(*_LEAK.joined))[self._cameras])
 
-
-def _fragment_share(discovery: DiscoveryResult) -> float:
-    sizes = discovery.found["camera"].value_counts()["count"].to_numpy()
-    return float((sizes <= fragment_size(discovery.found["camera"])).mean())
+    def _open_share(self, held: pl.DataFrame, train: pl.DataFrame) -> float:
+        """Of the pairs of a held-out and a train image, those that no trusted labels settle."""
+        labelled = np.prod([side["label"].count() / len(side) for side in (held, train)])
+        return float(1 - labelled * (1 - self.doubts.distrust))

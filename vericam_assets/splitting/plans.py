@@ -35,6 +35,8 @@ class SplitPlan:
             # Train is never scored, and val only guides the choice of a model.
             apart[0] = 0
             apart[1:, 1:] *= _SPLIT.val_and_test
+            if len(apart) == len(SPLITS):
+                apart[1] *= _SPLIT.val
         return apart
 
     @classmethod

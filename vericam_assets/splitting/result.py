@@ -10,12 +10,20 @@ from vericam_assets.core.errors import some
 from vericam_assets.discovery.collection import skipped_images, with_masks
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.source import MISSING
-from vericam_assets.splitting.leakage import Leak, label_homes
+from vericam_assets.splitting.doubts import label_homes
+from vericam_assets.splitting.leakage import Leak
 from vericam_assets.splitting.plans import SplitPlan, title
 from vericam_assets.splitting.ties import inseparable, tied_cameras
 
 _SPLIT = METHOD.splitting
 SPARE = "augmented copy of a held-out image"
+WAITING = "its camera is waiting for more evidence"
+
+
+def spare(plan: SplitPlan) -> pl.Expr:
+    """Val and test have one picture of each photo. A fold keeps its copies, to train on."""
+    held = pl.col("split") != "train" if plan.column == "split" else False
+    return pl.col("copy_of").is_not_null() & held
 
 
 @dataclass(frozen=True)
@@ -34,13 +42,11 @@ class FairSplit:
 
     @cached_property
     def used(self) -> pl.DataFrame:
-        """Val and test have one picture of each photo. A fold keeps its copies, to train on."""
-        return self.images.filter(~self._spare)
+        return self.images.filter(~spare(self.plan)).drop_nulls(self.plan.column)
 
     @property
-    def _spare(self) -> pl.Expr:
-        held = pl.col("split") != "train" if self.plan.column == "split" else False
-        return pl.col("copy_of").is_not_null() & held
+    def waiting(self) -> pl.DataFrame:
+        return self.images.filter(pl.col(self.plan.column).is_null())
 
     @property
     def table(self) -> pl.DataFrame:
@@ -51,15 +57,16 @@ class FairSplit:
     @property
     def skipped(self) -> pl.DataFrame:
         """Images in no partition, and labels without an image: `image`, `reason`."""
-        spare = self.images.filter(self._spare).with_columns(problem=pl.lit(SPARE))
-        return self.unread.vstack(skipped_images(spare))
+        copies = self.images.filter(spare(self.plan)).with_columns(problem=pl.lit(SPARE))
+        waiting = self.waiting.with_columns(problem=pl.lit(WAITING))
+        return pl.concat([self.unread, skipped_images(copies), skipped_images(waiting)])
 
     def part(self, name: str | int) -> pl.DataFrame:
         return self.used.filter(pl.col(self.plan.column) == name)
 
     def share(self, name: str | int) -> float:
         """Of the photos, whatever their numbers of copies."""
-        return self.part(name)["copy_of"].null_count() / self.images["copy_of"].null_count()
+        return self.part(name)["copy_of"].null_count() / self.used["copy_of"].null_count()
 
     @property
     def classes(self) -> list[str]:
@@ -80,6 +87,7 @@ class FairSplit:
             *self._on_ties(),
             *self._on_classes(),
             *self._on_shares(),
+            *self._on_waiting(),
         ]
 
     def _on_labels(self) -> Iterator[str]:
@@ -130,3 +138,11 @@ class FairSplit:
                     f"{title(name)} has {actual:.1%} of the images, not {share:.0%}, because {also}"
                     f"cameras stay whole and the largest holds {largest:.0%}."
                 )
+
+    def _on_waiting(self) -> Iterator[str]:
+        if len(waiting := self.waiting):
+            yield (
+                f"Cameras that wait in no partition: {waiting['camera'].n_unique():,}, with "
+                f"{len(waiting):,} images. Each may be a piece of a camera that is published. "
+                "skipped.csv names the images, and `vericam review` helps to settle them."
+            )

@@ -36,8 +36,11 @@ def register(images: str, changes: Mapping[str, Any], extend: str | None = None)
         watch = replace(watch, out=absolute(watch.out), model=_usable_model(watch.model))
         watch = _with_split_options(watch)
         inherited = _inherited(watch, extend)
-        if inherited and inherited.split and "seed" not in changes:
-            watch = replace(watch, seed=inherited.split.seed)
+        if inherited and inherited.split:
+            carried = {"seed": inherited.split.seed, "wait": inherited.split.wait}
+            watch = replace(
+                watch, **{name: changes.get(name, its) for name, its in carried.items()}
+            )
         _check_split(watch, inherited)
         _check_out(watch, inherited)
         prepare(watch)

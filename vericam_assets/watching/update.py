@@ -19,7 +19,8 @@ from vericam_assets.discovery.collection import catalogue_of, require_scenes
 from vericam_assets.ledger.book import Ledger, SplitSettings, now
 from vericam_assets.ledger.drift_and_leaks import run_checks
 from vericam_assets.ledger.extension import extend
-from vericam_assets.ledger.folders import CURRENT, read_earlier
+from vericam_assets.ledger.folders import CURRENT, read_stored, watch_journal
+from vericam_assets.ledger.journal import taken_up
 from vericam_assets.ledger.ledger_file import load_ledger, save_ledger
 from vericam_assets.nn.model_kinds import EMBEDDER
 from vericam_assets.reports.lasting import write_results
@@ -73,7 +74,7 @@ def _update(watch: Watch, device: str, refit: bool, wait: bool) -> Outcome | Non
     # An alias is looked up once, so the whole update has one model however the alias moves.
     model, stamp = model_stamp(watch)
     named = resolve(model, EMBEDDER) if model else None
-    split = SplitSettings(watch.ratios, watch.folds, watch.seed)
+    split = SplitSettings(watch.ratios, watch.folds, watch.seed, watch.wait)
     given = earlier, dataset.source, catalogue, named, device
     labels, classes = watch_labels(watch, dataset), _classes(watch, dataset)
     ledger = extend(
@@ -113,8 +114,11 @@ def _load(watch: Watch) -> Ledger:
     if shown and shown.watch == watch.key and shown.revision > ledger.revision:
         # The home was restored from a backup. Going on from there would give out IDs again.
         log.warning("The results in %s are ahead of the home, so they are taken up.", watch.out)
-        save_ledger(ledger := read_earlier(Path(watch.out, CURRENT)), file)
-    return ledger
+        save_ledger(ledger := read_stored(Path(watch.out, CURRENT)), file)
+    waiting = watch_journal(Path(watch.out)).read() if ledger.revision else []
+    if (corrected := taken_up(ledger, waiting)) is not ledger:
+        save_ledger(corrected, file)
+    return corrected
 
 
 def _catalogue(
@@ -181,6 +185,7 @@ def _publish(
             )
 
     replace_current(watch, record, write)
+    watch_journal(Path(watch.out)).forget(ledger)
     return record
 
 

@@ -30,6 +30,7 @@ class Watch:
     folds: int | None = None
     seed: int = 0
     mend: bool = False
+    wait: bool = False
     # As for `split`. The table of `labels` gives only those two columns.
     labels: str | None = None
     balance: str | None = None
@@ -59,7 +60,7 @@ class Watch:
     @property
     def recipe(self) -> str:
         """Changes with any setting that the results depend on."""
-        more = [self.labels, self.balance, self.keep_together, self.export, self.copy]
+        more = [self.labels, self.balance, self.keep_together, self.export, self.copy, self.wait]
         return digest(self.model, self.ratios, self.folds, self.seed, self.mend, *more * any(more))
 
     @property

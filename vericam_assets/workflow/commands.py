@@ -11,14 +11,23 @@ import polars as pl
 from vericam_assets.core.errors import VeriCamError
 from vericam_assets.core.files import is_url
 from vericam_assets.ledger.book import Ledger, now
-from vericam_assets.ledger.folders import REVISIONS, earlier_split, read_earlier, results_folder
+from vericam_assets.ledger.folders import (
+    REVISIONS,
+    earlier_split,
+    journal_of,
+    read_earlier,
+    results_folder,
+)
+from vericam_assets.ledger.lasting_split import RESPLIT
 from vericam_assets.nn.choices import check_device
 from vericam_assets.outputs import names
 from vericam_assets.outputs.folder import Output, claim
 from vericam_assets.outputs.record import facts_of
 from vericam_assets.reports.lasting import write_results
-from vericam_assets.sources.dataset import one_look, open_dataset
+from vericam_assets.sources.dataset import Dataset, PairedDataset, one_look, open_dataset
 from vericam_assets.sources.locations import lasting_location
+from vericam_assets.sources.paired import sides_of
+from vericam_assets.splitting.audit import plan_of
 from vericam_assets.splitting.exports import export_names, export_split, own_formats
 from vericam_assets.splitting.exports.job import spelling_of
 from vericam_assets.splitting.inputs import NONE, read_given_split
@@ -29,6 +38,7 @@ from vericam_assets.workflow.steps import Stage
 
 log = logging.getLogger(__name__)
 
+_NOTHING_TO_COPY = "There is no export to copy the images into. Name one with --export."
 # Runs one of JOBS with these options, and returns each step's result.
 Runner = Callable[[str, Collection, Mapping[str, Any]], list[Result]]
 
@@ -64,29 +74,41 @@ def run_command(
     dataset, wanted, exports = collection.opened(), names.DISCOVER, []
     by_folder = False
     if job == "audit":
-        read_given_split(dataset, optional_path(options["splits"]))
-        wanted = names.AUDIT
+        if isinstance(dataset, PairedDataset) and options["splits"]:
+            raise VeriCamError("Give --splits or --against, not both.")
+        if "protocol" in export:
+            raise VeriCamError("A protocol lists whole cameras, so only `split` can export one.")
+        plan = plan_of(read_given_split(dataset, optional_path(options["splits"])))
+        dataset = dataset.pool if isinstance(dataset, PairedDataset) else dataset
+        wanted, exports = names.AUDIT, export_names(export, plan)
+        if {"yolo", "coco", "voc"} & {*export}:
+            dataset.classes()
     elif job == "split":
         settings = (asked := SplitOptions(**options)).settings(earlier)
         export = [*export, *(own_formats(dataset) if out and NONE not in export else ())]
         if {"yolo", "coco", "voc"} & {*export} or not asked.balance:
             by_folder = bool(dataset.classes()["folder"].count()) and not asked.balance
-        if "masks" in export and not dataset.masks:
-            raise VeriCamError(f"{dataset} has no masks to export.")
         wanted, exports = names.SPLIT, export_names(export, settings.plan)
         options = {**options, "seed": settings.seed}
         asked.read_labels(dataset)
+    if "masks" in export and not dataset.masks:
+        raise VeriCamError(f"{dataset} has no masks to export.")
     if extend:
         wanted = names.extension(split=job == "split", carried_split=bool(earlier))
         folders = {"extend": str(results_folder(extend)), "out": out and str(out.resolve())}
         job, options = "extend", {**options, **folders, "split": job == "split"}
     if out is None:
         return runner(job, collection, options)
-    inputs = [images, model, options.get("labels"), options.get("splits")]
+    sources = sides_of(images) or [images]
+    inputs = [*sources, model, options.get("labels"), options.get("splits")]
     with claim(out, [*wanted, *exports], inputs, adds=job == "audit") as output:
+        if job == "audit" and exports and "splits.csv" in output.ours:
+            raise VeriCamError(
+                f"{out} holds a split, and exports of its own. Choose another --out."
+            )
         *_, last = done = runner(job, collection, options)
         if job == "audit":
-            output.publish(last.folder)
+            _publish_audit(output, last.folder, dataset, _spelling(sources[0]), export, copy)
         else:
             _publish(output, last.folder, images, extend, export, copy, by_folder)
     return done
@@ -101,8 +123,25 @@ def correct_results(out: Path, correction: Callable[[Ledger], Ledger]) -> Ledger
         gallery = not ledger.split or names.SPLIT_PAGE in output.ours
         output.require_free(names.extension(split=not gallery, carried_split=bool(ledger.split)))
         write_results(ledger, Path(scratch), output.folder, gallery=gallery)
-        _publish(output, Path(scratch), output.record.images or str(ledger.source), out)
+        anew = RESPLIT in ledger.events.filter(revision=ledger.revision)["event"]
+        _publish(output, Path(scratch), output.record.images or str(ledger.source), out, anew=anew)
+        journal_of(output.folder).forget(ledger)
     return ledger
+
+
+def _publish_audit(
+    output: Output, source: Path, dataset: Dataset, spelt: str, export: Sequence[str], copy: bool
+) -> None:
+    def add(draft: Path) -> None:
+        table = pl.read_parquet(source / names.CLEANED, glob=False)
+        if table.is_empty() or ("split" in table.columns and {*table["split"]} == {"train"}):
+            log.warning("Every held-out image leaks, so nothing is exported. Try `vericam split`.")
+        else:
+            export_split(dataset, table, kinds, draft, copy=copy, spelt=spelt)
+
+    if not (kinds := sorted({*export} - {NONE})) and copy:
+        log.warning(_NOTHING_TO_COPY)
+    output.publish(source, add=add if kinds else None)
 
 
 def _publish(
@@ -113,6 +152,7 @@ def _publish(
     export: Sequence[str] = (),
     copy: bool = False,
     by_folder: bool = False,
+    anew: bool = False,
 ) -> None:
     """The folder's exports are written again if its split is carried on, or comes out the same.
 
@@ -141,14 +181,14 @@ def _publish(
     elif by_folder and "class" in table.columns:
         kinds.add(names.IMAGEFOLDER)
     if not (kinds := (kinds | {*export}) - {NONE}) and copy:
-        log.warning("There is no export to copy the images into. Name one with --export.")
+        log.warning(_NOTHING_TO_COPY)
 
     def add(draft: Path) -> None:
         if kinds:
             dataset = open_dataset(lasting_location(spelt))
             export_split(dataset, table, sorted(kinds), draft, copy=copy, spelt=spelt)
 
-    output.publish(source, add=add, images=spelt, copied=copy, going_on=going_on)
+    output.publish(source, add=add, images=spelt, copied=copy, going_on=going_on, anew=anew)
 
 
 def _spelling(images: str) -> str:

@@ -14,7 +14,7 @@ from vericam_assets.discovery.likeness import SHORT_LENGTH
 from vericam_assets.discovery.vector_files import write_embeddings
 from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.extension import extend
-from vericam_assets.ledger.folders import earlier_split, read_earlier, results_folder
+from vericam_assets.ledger.folders import earlier_split, journal_of, read_earlier, results_folder
 from vericam_assets.ledger.graph_table import graph_table
 from vericam_assets.ledger.grouping import views_of, weigh_links
 from vericam_assets.ledger.lasting_split import adopt_split, inherit_settings
@@ -115,7 +115,9 @@ def cameras(stage: Stage, collection_transform: Result, collection_graph: Result
         empty, embedded = Ledger(viewed.source), int(collection_transform.metrics["keyframes"])
         ledger = close_revision(empty, name_cameras(empty, viewed), embedded)
         save_ledger(ledger, folder / LEDGER)
-        (found := ledger.result().found.drop("row")).write_parquet(folder / "cameras.parquet")
+        (found := ledger.result().found.drop("row", "pinned")).write_parquet(
+            folder / "cameras.parquet"
+        )
         plots.camera_sizes(found, folder / "camera_sizes.png")
         return {"cameras": found["camera"].n_unique(), "views": found["view"].n_unique()}
 
@@ -139,9 +141,10 @@ class SplitOptions(BaseModel):
         None, description="A class column of the labels, `folder` or `none`."
     )
     keep_together: str | None = Field(None, description="A column of the labels, such as a site.")
+    wait: bool | None = Field(None, description="In later updates, let doubtful new cameras wait.")
 
     def settings(self, earlier: SplitSettings | None = None) -> SplitSettings:
-        return inherit_settings(earlier, self.ratios, self.folds, self.seed)
+        return inherit_settings(earlier, self.ratios, self.folds, self.seed, self.wait)
 
     def read_labels(self, dataset: Dataset) -> dict[str, Label]:
         file = optional_path(self.labels)
@@ -199,7 +202,7 @@ class AuditOptions(BaseModel):
     )
 
 
-@step(replace(DISCOVERY, name="audit"), "4")
+@step(replace(DISCOVERY, name="audit"), "5")
 def leakage_audit(stage: Stage, options: AuditOptions, cameras: Result) -> Result:
     """The share of an existing split's test images whose camera is also in train."""
     noted = (stage.earlier and stage.earlier.settings) or {}
@@ -247,11 +250,12 @@ def extended_results(stage: Stage, options: ExtendOptions, collection_catalogue:
         figures = write_results(ledger, folder, optional_path(options.out), gallery=not split)
         return figures | {"embedded": float(embedded)}
 
+    waiting = [correction.id for correction in journal_of(earlier).read()]
     files = [earlier / name for name in (LEDGER, "splits.parquet") if (earlier / name).exists()]
     versions = {
         "folder": stage.collection.dataset,
         "classes_version": table_digest(classes),
-        "earlier_version": digest([file_digest(file) for file in files]),
+        "earlier_version": digest([file_digest(file) for file in files], waiting),
         "model": named and [named.name, named.digest],
         "labels_version": _labels_version(labels),
     }

@@ -58,7 +58,8 @@ def test_a_copy_leaks_and_another_scene_with_the_same_alteration_does_not(tmp_pa
             copy = alter(scene(own), np.random.default_rng(own))
             put(tmp_path / f"{part}/{own}-copy.jpg", encoded(copy, "JPEG"))
     leaks = audit(tmp_path).leaks
-    assert (leaks["test"].estimate, leaks["val"].estimate) == (1, pytest.approx(0, abs=0.03))
+    assert (leaks["test"].estimate, leaks["val"].visible) == (1, 0)
+    assert not leaks["val"].per_image["leaks"].any()
 
 
 def test_a_later_copy_joins_its_camera(tmp_path):

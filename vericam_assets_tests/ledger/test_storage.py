@@ -22,7 +22,9 @@ def test_a_ledger_is_saved_as_it_was_loaded(world, town, tmp_path):
 def test_a_ledger_from_a_newer_version_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "ledger.zip", "w") as archive:
         archive.writestr("ledger.json", json.dumps({"format": FORMAT + 1}))
-    with pytest.raises(VeriCamError, match=r"ledger\.zip has format 4.*A newer VeriCam wrote it"):
+    with pytest.raises(
+        VeriCamError, match=rf"ledger\.zip has format {FORMAT + 1}.*A newer VeriCam wrote it"
+    ):
         load_ledger(tmp_path / "ledger.zip")
 
 
@@ -101,7 +103,7 @@ def test_version_2_goes_on_without_copies_or_classes(feed):
     feed.deliver(range(6), 4)
     before, file = split(feed.images, out=feed.out).table, feed.out / "ledger.zip"
     ledger, record = load_ledger(file), read_summary(file) | {"format": 2}
-    later = "framing", "posed", "together", "further", "masks", "original"
+    later = "framing", "posed", "together", "further", "masks", "original", "kinship"
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("ledger.json", json.dumps(record))
         for name in ("files", "labels", "images", "exemplars", "links", "events", "updates"):

@@ -75,7 +75,9 @@ def test_a_split_feeds_audit_and_the_benchmark(images, presets, tmp_path):
     )
     audit = json.loads((tmp_path / "a" / "audit.json").read_text())
     assert audit["skipped_images"] == 0
-    assert 0 <= audit["leaked_fraction"] < 0.1 < audit["leaked_fraction_upper"] <= 1
+    said = json.loads((out / "split.json").read_text())["partitions"]["test"]
+    for figure in ("leaked_fraction", "leaked_fraction_upper"):
+        assert 0 <= audit[figure] == said[figure] < 0.1
     by_folders = vericam_assets.audit(out / "imagefolder")
     assert by_folders.leaked_fraction == pytest.approx(audit["leaked_fraction"], abs=1e-4)
 

@@ -28,7 +28,8 @@ def split_with(mixed):
 def test_the_estimate_follows_the_true_leak(mixed):
     audit = audit_split(FOUND, split_with(mixed))
     assert audit.leaked_fraction == pytest.approx(mixed / 40, abs=0.03)
-    assert max(mixed / 40 - 1e-3, 0.05) < audit.leaked_fraction_upper <= 1
+    assert mixed / 40 <= audit.leaked_fraction_upper <= min(mixed / 40 + 0.05, 1)
+    assert audit.leaks["test"].visible == mixed / 40
     for image, train_image, _, probability in audit.leaks["test"].evidence.rows():
         assert (image.split("/")[0] == train_image.split("/")[0]) == (probability > 0.5)
 

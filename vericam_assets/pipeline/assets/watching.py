@@ -37,6 +37,7 @@ class WatchConfig(dg.Config):
     folds: int | None = Field(None, description="Make this many folds instead.")
     seed: int | None = Field(None, ge=0, description="Seeds the placing of new cameras.")
     mend: bool | None = Field(None, description="Mend a split that turns out to leak.")
+    wait: bool | None = Field(None, description="Let a doubtful new camera wait in no partition.")
     labels: str | None = Field(None, description="A table for `balance` and `keep_together`.")
     balance: str | None = Field(None, description="A class column, `folder` or `none`.")
     keep_together: str | None = Field(None, description="A column, such as a site.")

@@ -70,8 +70,8 @@ def _settings(job: Export, folders: dict[str, str | list[str]]) -> str:
     given = found.settings if isinstance(found := job.dataset.annotations, Yolo) else {}
     outdated = {*_DROPPED, *partition_names(map(str, given))}
     rest = {key: value for key, value in given.items() if key not in outdated}
-    # Ultralytics insists on a val.
-    folders = folders | {"val": folders.get("val") or folders.get("test", [])}
+    # Ultralytics insists on a train and a val.
+    folders = {"train": []} | folders | {"val": folders.get("val") or folders.get("test", [])}
     classes = {"nc": len(job.class_names), "names": dict(enumerate(job.class_names))}
     return yaml.safe_dump(folders | classes | rest, sort_keys=False, allow_unicode=True)
 

@@ -1,0 +1,1 @@
+"""The page on which a user checks and corrects the cameras, and its server."""

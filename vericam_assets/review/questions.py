@@ -1,0 +1,51 @@
+"""Which pair of cameras to ask about: the one whose answer removes the most expected leak."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from vericam_assets.splitting.doubts import Doubts
+from vericam_assets.splitting.plans import SplitPlan
+
+# What a pair counts for that no partition parts today, since the next split might.
+_LATER = 0.02
+# No more are lined up, since each answer changes the order.
+_LINED_UP = 2000
+
+
+class Question(NamedTuple):
+    cameras: tuple[str, str]
+    # Of each camera, the view that is most like the other.
+    views: tuple[int, int]
+    probability: float
+    # The held-out images that have their camera in another partition, if the two are one.
+    at_stake: int
+
+
+def questions_of(doubts: Doubts, images: pl.DataFrame, plan: SplitPlan) -> list[Question]:
+    """`images` have the plan's column, which is null for those in no partition."""
+    tallies = images.group_by("camera", plan.column).len()
+    counts = np.zeros((len(doubts), len(plan.shares) + 1))
+    parts = tallies[plan.column].replace_strict(
+        list(plan.shares), range(len(plan.shares)), default=-1, return_dtype=pl.Int64
+    )
+    counts[doubts.numbers(tallies["camera"]), parts.to_numpy()] = tallies["len"]
+    placed, unplaced = counts[doubts.pairs, :-1], counts[doubts.pairs, -1]
+    exposed = placed * ((placed[:, ::-1] > 0) @ plan.stakes.T)
+    # Once a camera is in two partitions, a further piece adds nothing to its own leak.
+    exposed *= ((placed > 0) @ plan.stakes.T) < 1
+    smaller = counts.sum(axis=1)[doubts.pairs].min(axis=1)
+    waiting = np.minimum(unplaced.sum(axis=1), smaller)
+    values = doubts.probabilities * (exposed.sum(axis=(1, 2)) + waiting + _LATER * smaller)
+    order = np.argsort(-values, kind="stable")[: min(_LINED_UP, np.count_nonzero(values))]
+    leaking = placed[order] * (exposed[order] > 0)
+    names = doubts.cameras["camera"].to_list()
+    rows = zip(
+        doubts.pairs[order].tolist(),
+        doubts.views[order].tolist(),
+        doubts.probabilities[order].tolist(),
+        leaking.sum(axis=(1, 2)).tolist(),
+        strict=True,
+    )
+    return [Question((names[a], names[b]), tuple(views), p, int(n)) for (a, b), views, p, n in rows]
