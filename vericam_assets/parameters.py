@@ -285,10 +285,12 @@ class Doubts:
     # They are sought by kinship, which counts up to this. Two cameras with no link have the second.
     kindred: float = 3
     unlinked: float = -3.7
+    # How much less likely a piece is that lacks its camera's serial number.
+    serial_lost: float = 0.1
     # Fitted: the log-odds that two cameras are one, and that one is not whole. There is a weight
     # for each of `doubts.PAIR_TERMS` and `doubts.CAMERA_TERMS`.
     pair_log_odds: tuple[float, ...] = (0.64, 1.42, -1.61)
-    camera_log_odds: tuple[float, ...] = (0.9, -6.68, 0.51, 0.91)
+    camera_log_odds: tuple[float, ...] = (1.09, -8.4, 0.27, 0.93)
 
 
 @dataclass(frozen=True)

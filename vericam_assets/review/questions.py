@@ -19,7 +19,7 @@ class Question(NamedTuple):
     # Of each camera, the view that is most like the other.
     views: tuple[int, int]
     probability: float
-    # The held-out images that have their camera in another partition, if the two are one.
+    # The held-out images that leak if the two are one.
     at_stake: int
 
 
@@ -32,9 +32,11 @@ def questions_of(doubts: Doubts, images: pl.DataFrame, plan: SplitPlan) -> list[
     )
     counts[doubts.numbers(tallies["camera"]), parts.to_numpy()] = tallies["len"]
     placed, unplaced = counts[doubts.pairs, :-1], counts[doubts.pairs, -1]
-    exposed = placed * ((placed[:, ::-1] > 0) @ plan.stakes.T)
-    # Once a camera is in two partitions, a further piece adds nothing to its own leak.
-    exposed *= ((placed > 0) @ plan.stakes.T) < 1
+    # Val and test do not leak into each other.
+    stakes = plan.stakes * (np.arange(len(plan.shares)) == 0 if plan.column == "split" else 1)
+    exposed = placed * ((placed[:, ::-1] > 0) @ stakes.T).clip(max=1)
+    # Once a camera leaks, a further piece adds nothing to that.
+    exposed *= (placed > 0) @ stakes.T == 0
     smaller = counts.sum(axis=1)[doubts.pairs].min(axis=1)
     waiting = np.minimum(unplaced.sum(axis=1), smaller)
     values = doubts.probabilities * (exposed.sum(axis=(1, 2)) + waiting + _LATER * smaller)

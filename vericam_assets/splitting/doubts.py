@@ -129,7 +129,19 @@ class Doubts:
 
     @cached_property
     def _resemblance(self) -> NDArray:
-        return np.asarray(np.exp(self.pair_terms() @ _DOUBT.pair_log_odds))
+        return np.asarray(np.exp(self.pair_terms() @ _DOUBT.pair_log_odds) * self._one_device)
+
+    @cached_property
+    def _one_device(self) -> NDArray:
+        """Less for a pair of which only one has a serial number. Two that differ are no pair."""
+        known = self.cameras["device"].is_not_null().to_numpy()[self.pairs]
+        return np.where(known[:, 0] == known[:, 1], 1, _DOUBT.serial_lost)
+
+    @cached_property
+    def _open(self) -> NDArray:
+        """Less for a camera whose serial number no other has."""
+        devices = self.cameras["device"]
+        return np.where(devices.is_unique() & devices.is_not_null(), _DOUBT.serial_lost, 1)
 
     def _totals(self, values: NDArray) -> NDArray:
         """For each camera, over its pairs."""
@@ -137,7 +149,7 @@ class Doubts:
 
     def camera_terms(self) -> NDArray:
         """A camera that has been seen in all kinds of light has no piece by night elsewhere."""
-        resemblance = self._totals(self._resemblance) + self.unseen
+        resemblance = self._totals(self._resemblance) + self.unseen * self._open
         light = self.cameras["light"].to_numpy().clip(max=_DOUBT.light)
         views, frames = self.cameras["views", "frames"].to_numpy().T
         restless = (views / frames.clip(max=_DOUBT.frames)).clip(max=1)
@@ -156,8 +168,9 @@ class Doubts:
         A piece that shows another street still has the same kind of device and place, so kinship
         says where to look for it. Sinkhorn's iteration makes each camera's rates add up to its own.
         """
-        kinship = np.exp(self.pair_terms()[:, 1].clip(max=_DOUBT.kindred))
+        kinship = np.exp(self.pair_terms()[:, 1].clip(max=_DOUBT.kindred)) * self._one_device
         unlinked = (len(self) - 1 - self._totals(np.ones(len(kinship)))) * np.exp(_DOUBT.unlinked)
+        unlinked = unlinked * self._open
         unit = self.unseen / max(np.mean(self._totals(kinship) + unlinked), 1e-9)
         linked, scales = self._resemblance + unit * kinship, np.ones(len(self))
         first, second = self.pairs.T

@@ -45,7 +45,7 @@ async function showState() {
   byId("counts").replaceChildren(
     state.divided ? make("span", { className: "warning" }, divided) : "",
     `${count(state.images, "image")}, ${count(state.cameras, "camera")}.`,
-    state.unpublished ? ` ${count(state.unpublished, "correction")} stored, and not in the tables yet.` : "",
+    state.unpublished ? ` ${count(state.unpublished, "change")} stored, to be written to the tables.` : "",
   );
   Object.assign(byId("undo"), { disabled: !state.undo, title: state.undo ? `Undo: ${state.undo}` : "" });
   byId("keeping").hidden = !state.has_split || state.watch;
