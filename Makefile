@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install split demo test test-full lint accuracy discovery copies watching fitting plates vehicles speed
+.PHONY: install split demo test test-full lint accuracy discovery copies watching fitting calibration leaks plates vehicles speed
 
 install: $(INSTALLED)
 
@@ -45,6 +45,12 @@ watching: install
 
 fitting: install
 	$(BIN)/python -m benchmarks.fitting "$(VERICAM_REAL_DATA)"
+
+calibration: install
+	$(BIN)/python -m benchmarks.calibration "$(VERICAM_REAL_DATA)"
+
+leaks: install
+	$(BIN)/python -m benchmarks.leaking_less "$(VERICAM_REAL_DATA)"
 
 plates: install
 	$(BIN)/python -m benchmarks.plates "$(VERICAM_REAL_DATA)/plates" --out out/plates

@@ -1,10 +1,10 @@
-"""Score discover, split and audit against true cameras, on copies of the images without labels.
+"""Score discover against true cameras, on copies of the images without labels.
 
 DATA holds the camera sets and the clips. Prints the tables of docs/results.md.
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,14 +20,9 @@ from vericam_assets import discover
 from vericam_assets.clustering.scores import cluster_scores
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.parameters import METHOD
-from vericam_assets.splitting.audit import audit_split
-from vericam_assets.splitting.fair import fair_split
-from vericam_assets.splitting.plans import SplitPlan
 
-SEEDS = range(5)
 DRAWS = 10
 BURST = 50
-_FIFTHS = ("train", "train", "train", "val", "test")
 
 
 def score_discovery(
@@ -54,47 +49,6 @@ def score_confidence(data: Dataset, discovery: DiscoveryResult) -> None:
     for low, high in ((0, 0.4), (0.4, 0.5), (0.5, 0.6), (0.6, 0.7), (0.7, 1.01)):
         band = images.filter(pl.col("confidence").is_between(low, high, "left"))
         row(f"{low} to {min(high, 1)}", band.height, 100 * float(band["wrong"].to_numpy().mean()))
-
-
-def score_splits(name: str, data: Dataset, discovery: DiscoveryResult) -> list[pl.DataFrame]:
-    splits = [fair_split(discovery, SplitPlan.parse(None, None), seed, {}) for seed in SEEDS]
-    parts = [(s.part(p)["image"], share) for s in splits for p, share in s.plan.shares.items()]
-    leaks = [float(np.mean([data.leak(s.table, p) for s in splits])) for p in ("test", "val")]
-    row(
-        name,
-        *leaks,
-        100 * float(np.mean([split.leaks["test"].estimate for split in splits])),
-        max(100 * abs(len(images) / discovery.images.height - share) for images, share in parts),
-    )
-    return [split.table.select("image", "split") for split in splits]
-
-
-def drawn_splits(data: Dataset, by_image: float) -> Iterator[pl.DataFrame]:
-    """A share `by_image` of the cameras is split image by image, and the rest stay whole."""
-    for seed in SEEDS:
-        rng = np.random.default_rng(seed)
-        whole = {c: _FIFTHS[i % 5] for i, c in enumerate(rng.permutation(data.cameras))}
-        mixed = set(rng.permutation(data.cameras)[: round(by_image * len(whole))])
-        parts = [
-            str(rng.choice(_FIFTHS)) if label.camera in mixed else whole[label.camera]
-            for label in data.labels.values()
-        ]
-        yield pl.DataFrame({"image": list(data.labels), "split": parts})
-
-
-def score_audits(
-    name: str, data: Dataset, discovery: DiscoveryResult, ours: list[pl.DataFrame]
-) -> None:
-    kinds = {"random": 1.0, "by true camera": 0.0, "half and half": 0.5}
-    splits = {kind: list(drawn_splits(data, share)) for kind, share in kinds.items()}
-    for kind, tables in (splits | {"`split`'s own": ours}).items():
-        truth = np.array([data.leak(given, "test") for given in tables])
-        audits = [audit_split(discovery, given) for given in tables]
-        estimate, upper = (
-            100 * np.array([(a.leaked_fraction, a.leaked_fraction_upper) for a in audits]).T
-        )
-        figures = truth.mean(), estimate.mean(), np.abs(estimate - truth).max(), upper.mean()
-        row(f"{name}, {kind}", *map(float, figures), f"{(truth <= upper).sum()} of {len(tables)}")
 
 
 def count_cameras(folder: Path) -> int:
@@ -183,11 +137,6 @@ def main(folder: Path, bursts: int) -> None:
         score_clips(Dataset.read(folder / "clips"), scratch)
         table("Confidence, nyc-2020", "Images", "Wrong (%)")
         score_confidence(hard, results["nyc-2020"])
-        table("split", "Leak into test", "Into val", "Reported for test", "Worst share")
-        ours = {name: score_splits(name, data, results[name]) for name, data in sets.items()}
-        table("audit", "True leak", "Estimate", "Worst error", "Upper bound", "Upper holds")
-        for name, data in sets.items():
-            score_audits(name, data, results[name], ours[name])
         table("Cameras drawn", "Exactly that many", "Same with bursts")
         for name in ("singapore-boxes", "nyc-2017"):
             score_small_collections(name, sets[name], scratch, bursts)

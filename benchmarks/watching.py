@@ -113,10 +113,6 @@ def main(root: Path) -> None:
         row("Of those, without an event", growing.counts["unexplained"])
         row("Images that changed partition", growing.counts["drifted"])
         row("Cameras that the leak check names", leaks(ledger)["camera"].n_unique())
-        splits = pl.read_parquet(growing.out / "splits.parquet")
-        for part in ("test", "val"):
-            row(f"Share of {part} (%)", 100 * splits.filter(split=part).height / splits.height)
-            row(f"True leak into {part} (%)", data.leak(splits, part))
 
         topped_up, extra = Feed(data, scratch), len(order) // 101
         topped_up.add(order[:-extra])

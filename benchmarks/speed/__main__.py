@@ -6,7 +6,16 @@ import sys
 
 import click
 
-PARTS = ("embedding", "clustering", "million", "release", "discover", "interfaces", "startup")
+PARTS = (
+    "embedding",
+    "clustering",
+    "million",
+    "release",
+    "discover",
+    "interfaces",
+    "review",
+    "startup",
+)
 
 
 @click.command(help="Measure speed and memory, and print the tables of docs/results.md.")

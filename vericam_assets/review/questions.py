@@ -8,8 +8,8 @@ import polars as pl
 from vericam_assets.splitting.doubts import Doubts
 from vericam_assets.splitting.plans import SplitPlan
 
-# What a pair counts for that no partition parts today, since the next split might.
-_LATER = 0.02
+# Against an image that leaks into test: one that leaks into val, and one that a later split might.
+_VAL, _LATER = 0.05, 0.01
 # No more are lined up, since each answer changes the order.
 _LINED_UP = 2000
 
@@ -32,8 +32,10 @@ def questions_of(doubts: Doubts, images: pl.DataFrame, plan: SplitPlan) -> list[
     )
     counts[doubts.numbers(tallies["camera"]), parts.to_numpy()] = tallies["len"]
     placed, unplaced = counts[doubts.pairs, :-1], counts[doubts.pairs, -1]
-    # Val and test do not leak into each other.
-    stakes = plan.stakes * (np.arange(len(plan.shares)) == 0 if plan.column == "split" else 1)
+    stakes = plan.stakes
+    if plan.column == "split":
+        # Only train leaks into the others, of which the last is the one that is reported.
+        stakes[:, 1:], stakes[1:-1, 0] = 0, _VAL
     exposed = placed * ((placed[:, ::-1] > 0) @ stakes.T).clip(max=1)
     # Once a camera leaks, a further piece adds nothing to that.
     exposed *= (placed > 0) @ stakes.T == 0

@@ -109,12 +109,12 @@ def _api(session: Session) -> APIRouter:
         session.move(contents, camera)
 
     @api.post("/merge")
-    def merge(camera: Text, into: Text) -> str:
-        return session.merge(camera, into)
+    def merge(camera: Text, into: Text) -> None:
+        session.merge(camera, into)
 
     @api.post("/rename")
-    def rename(camera: Text, name: Text) -> str:
-        return session.rename(camera, name)
+    def rename(camera: Text, name: Text) -> None:
+        session.rename(camera, name)
 
     @api.post("/publish")
     def publish(resplit: Annotated[bool, Body(embed=True)]) -> Json:

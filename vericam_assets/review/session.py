@@ -39,6 +39,8 @@ class Session:
         # By their IDs, the answers that a snapshot may lack: the two cameras, and if they are one.
         self._answers: dict[str, tuple[set[str], bool]] = {}
         self._skipped: set[frozenset[str]] = set()
+        # The cameras of the answer that was last undone, which are asked about first.
+        self._again: set[str] = set()
         self.snapshot: Snapshot
         self._catch_up()
 
@@ -82,9 +84,13 @@ class Session:
             settled = any(pair & cameras if one else pair == cameras for cameras, one in fresh)
             return not settled and pair not in self._skipped
 
-        if not (found := list(islice(filter(is_open, snapshot.questions), count))) and fresh:
-            self.current()
-            self._answers.clear()
+        lined = (
+            sorted(snapshot.questions, key=lambda question: {*question.cameras} != self._again)
+            if self._again
+            else snapshot.questions
+        )
+        found = list(islice(filter(is_open, lined), count))
+        if fresh and not found and self.current() is not snapshot:
             return self.questions(count)
         return [snapshot.question(question) for question in found]
 
@@ -109,36 +115,33 @@ class Session:
             lambda now: Correction(MOVE, contents, NEW if camera == NEW else _face(now, camera))
         )
 
-    def merge(self, camera: str, into: str) -> str:
-        """Returns the ID that it has then, as does `rename`."""
-
+    def merge(self, camera: str, into: str) -> None:
         def merging(now: Snapshot) -> Correction:
             if camera_of(now.ledger, into) == camera:
                 raise VeriCamError("Name another camera.")
             return Correction(MERGE, [_face(now, into)], now.face(camera))
 
-        return self._make(merging).ledger.successors[camera]
+        self._make(merging)
 
-    def rename(self, camera: str, name: str) -> str:
-        after = self._make(lambda now: Correction(RENAME, [now.face(camera)], name))
-        return after.ledger.successors[camera]
+    def rename(self, camera: str, name: str) -> None:
+        self._make(lambda now: Correction(RENAME, [now.face(camera)], name))
 
     def undo(self) -> str:
         """Returns what was undone."""
         name, summary = undoing.latest(self.current().ledger) or ("", "")
         self._make(lambda _: Correction(UNDO, [], name))
+        self._again = self._answers.get(name, (set(), False))[0]
         return summary
 
-    def _make(self, correction_of: Callable[[Snapshot], Correction]) -> Snapshot:
+    def _make(self, correction_of: Callable[[Snapshot], Correction]) -> None:
         """One that can be mistaken is tried before it is stored."""
 
-        def make(snapshot: Snapshot) -> Snapshot:
+        def make(snapshot: Snapshot) -> None:
             after = Snapshot((correction := correction_of(snapshot)).apply(snapshot.ledger))
             self._journal.add(correction)
             self.snapshot = after
-            return after
 
-        return self._in_turn(make)
+        self._in_turn(make)
 
     def publish(self, *, resplit: bool) -> Ledger:
         """Re-split or mend, and write the tables, pages and exports."""

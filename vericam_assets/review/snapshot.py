@@ -87,6 +87,7 @@ class Snapshot:
             "cameras": self._cameras.height,
             "divided": int((partitions > 1).sum()),
             "leaks": leaks,
+            "changes": len(self.taken_up),
             "undo": last and last[1],
         }
 
@@ -127,6 +128,8 @@ class Snapshot:
         return str(self._frames_of(camera)["content"][0])
 
     def camera(self, name: str, page: int) -> Json:
+        """Or the camera that it has become."""
+        name = self.ledger.successors.get(name, name)
         return _page(self._frames_of(name)[_FRAME], page, FRAMES) | self._summary(name)
 
     def cameras(self, page: int, text: str = "") -> Json:

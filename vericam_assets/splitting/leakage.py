@@ -103,7 +103,7 @@ class Estimator:
         by_cell = by_looks * probabilities(every, np.ones(count))
         by_cell += (1 - by_looks) * probabilities(every, scattered)
         each = np.where(sure, 1, by_cell[cells])
-        visible = each @ (sure | ((shared > 0) | (joined > 0))[cells]) / len(each)
+        visible = np.mean(each * (sure | ((shared > 0) | (joined > 0))[cells]))
 
         # A camera leaks as a whole, so a split with few of them is known less well.
         sizes = np.bincount(cells[~sure], minlength=count)

@@ -51,9 +51,7 @@ function frameTiles(place, found, act, whole) {
   const move = (camera) =>
     act(async () => {
       await post("move", { contents: [...selected], camera });
-      const emptied = whole && selected.size >= found.total;
       selected.clear();
-      if (emptied) location.hash = link({ view: "cameras" });
     });
 
   const boxes = found.rows.map((frame) => make("input", { type: "checkbox", ariaLabel: frame.image }));
@@ -100,11 +98,9 @@ export async function cameras(place) {
 
 export async function camera(place, act) {
   const found = await get("camera", { name: place.name, page: place.page ?? 1 });
-  const follow = (path, body) =>
-    act(async () => {
-      const name = await post(path, { camera: place.name, ...body });
-      history.replaceState(null, "", link({ view: "camera", name }));
-    });
+  // It may have been merged or renamed.
+  if (location.hash === link(place)) history.replaceState(null, "", link({ ...place, name: found.camera }));
+  const change = (path, body) => act(() => post(path, { camera: found.camera, ...body }));
   return [
     make(
       "div",
@@ -112,8 +108,8 @@ export async function camera(place, act) {
       make("h2", {}, found.camera),
       describe(found),
       make("span", { className: "gap" }),
-      typed("name", "New name", "Rename", (name) => follow("rename", { name })),
-      typed("into", "Other camera", "Merge into it", (into) => follow("merge", { into })),
+      typed("name", "New name", "Rename", (name) => change("rename", { name })),
+      typed("into", "Other camera", "Merge into it", (into) => change("merge", { into })),
     ),
     frameTiles(place, found, act, true),
   ];

@@ -60,21 +60,23 @@ async function act(change) {
   if (busy) return;
   busy = true;
   document.body.classList.add("stale");
+  const before = state?.changes;
   let result, failed;
   try {
     result = await change();
   } catch (error) {
     failed = error;
   }
-  const told = typeof result === "string";
-  say(failed?.message ?? (told ? result : ""), Boolean(failed));
   // A mistake in a form leaves what was typed and selected.
   if (!failed || document.querySelector(".sides")) await showView(Array.isArray(result) ? result : undefined);
+  const told = typeof result === "string";
+  say(failed?.message ?? (told ? result : ""), Boolean(failed));
   busy = false;
   byId("undo").disabled &&= Boolean(failed);
   const turn = latest.view;
   await showState().catch(complain);
-  if (!failed && !told && turn === latest.view && state.unpublished && state.undo) say(`Latest: ${state.undo}.`);
+  const changed = !failed && !told && state.changes !== before;
+  if (changed && turn === latest.view) say(`Latest: ${state.undo}.`);
 }
 
 byId("undo").onclick = () => act(async () => `Undone: ${await post("undo")}.`);
