@@ -116,7 +116,7 @@ def test_a_pool_and_a_train_set_can_be_lists_and_have_masks(pool, tmp_path, fram
     ]
     for number, each in enumerate(frames[:6] + frames[7:]):
         for name, frame in zip("ab", each[2:], strict=True):
-            put(tmp_path / f"masked/images/{number}{name}.jpg", encoded(frame, "JPEG"))
+            put(tmp_path / f"masked/images/{number}{name}.jpg", encoded(frame, "JPEG", quality=90))
             put(tmp_path / f"masked/masks/{number}{name}.png", encoded(frame.convert("1")))
     audit(tmp_path / "masked", against=tmp_path / "train", export=["masks"], out=tmp_path / "out")
     assert {path.stem[0] for path in (tmp_path / "out/masks/test/masks").iterdir()} == {*"567"}
