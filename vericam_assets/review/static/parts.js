@@ -37,7 +37,13 @@ export const post = (path, body = {}) =>
 
 export function picture(frame, properties = {}) {
   const name = frame.image ?? frame.camera;
-  return make("img", { ...properties, src: `/pictures/${frame.content}`, alt: name, title: name });
+  const src = `/pictures/${frame.content}`;
+  // The reply says why, as when the images have moved.
+  const onerror = () =>
+    fetch(src)
+      .then((response) => response.json())
+      .then((body) => say(body.detail, true), console.debug);
+  return make("img", { ...properties, onerror, src, alt: name, title: name });
 }
 
 export function enlarge(frame) {
