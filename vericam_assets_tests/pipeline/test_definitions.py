@@ -114,7 +114,7 @@ def test_a_split_shows_its_own_table_and_its_links_open(streets):
     options = job.partitioned_config.get_run_config_for_partition_key(key)["ops"]["fair_split"][
         "config"
     ]
-    assert set(options) == {"ratios", "folds", "seed", "labels", "balance", "keep_together"}
+    assert set(options) == {"ratios", "folds", "seed", "labels", "balance", "keep_together", "wait"}
     run = job.execute_in_process(instance=instance, partition_key=key)
     shown = run.asset_materializations_for_node("fair_split")[0].metadata
     assert "split" in [column.name for column in shown["dagster/column_schema"].schema.columns]

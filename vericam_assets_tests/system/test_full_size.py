@@ -45,7 +45,7 @@ def test_the_default_preset_on_real_cameras(real_data, tmp_path):
     assert scores["cross-device", "verification", "f1"] >= 89
 
 
-@pytest.mark.parametrize(("name", "ari", "leak"), [("nyc-2017", 97, 3), ("nyc-2020", 80, 20)])
+@pytest.mark.parametrize(("name", "ari", "leak"), [("nyc-2017", 97, 1), ("nyc-2020", 80, 12)])
 def test_discover_and_split_on_real_cameras(real_data, name, ari, leak):
     truth = {image: label.camera for image, label in read_labels(real_data / name).items()}
     discovery = discover(real_data / name)

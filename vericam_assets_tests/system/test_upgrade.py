@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from vericam_assets import compare, discover, read
 from vericam_assets.plates.training import ReaderTrainer
 from vericam_assets.tracking.store import Store
 from vericam_assets.workflow import benchmark
+from vericam_assets_tests.review.test_review import Page
 from vericam_assets_tests.support import TINY_READER, Feed, put_image, vericam
 
 pytestmark = pytest.mark.system
@@ -133,6 +135,15 @@ def test_its_watch_goes_on_under_the_same_ids_and_splits(old):
     assert old.watched.is_right()
     assert cameras.items() < old.watched.column().items()
     assert parts.items() < old.watched.column("splits", "split").items()
+
+
+def test_its_results_can_be_reviewed(old, tmp_path):
+    page = Page(out := shutil.copytree(old.corrected.out, tmp_path / "out"))
+    assert (page.get("state")["cameras"], page.get("state")["undo"]) == (5, None)
+    page.post("merge", camera="cam-0004", into="cam-0003")
+    page.post("publish", resplit=True)
+    assert pl.read_csv(out / "splits.csv")["camera"].n_unique() == 4
+    assert page.get("state")["divided"] == 0
 
 
 def test_its_corrections_hold_when_the_folder_is_extended(old):
