@@ -10,12 +10,13 @@ import polars as pl
 from vericam_assets.core.files import write_record, write_text
 from vericam_assets.discovery.cameras import DiscoveryResult
 from vericam_assets.outputs.names import CLEANED, REPORT
+from vericam_assets.outputs.record import describe
 from vericam_assets.parameters import METHOD
 from vericam_assets.reports.facts import note_cameras, note_images, note_split
 from vericam_assets.reports.pages import render
 from vericam_assets.reports.pictures import worth_showing
 from vericam_assets.sources.frame_tables import frames_of
-from vericam_assets.sources.tables import write_table
+from vericam_assets.sources.tables import table_digest, write_table
 from vericam_assets.splitting.audit import Audit, without_leaks
 from vericam_assets.splitting.leakage import Leak
 from vericam_assets.splitting.plans import title
@@ -99,7 +100,9 @@ def write_audit(discovery: DiscoveryResult, audit: Audit, folder: Path) -> None:
     write_table(audit.images, folder / "images.csv")
     evidence = _all_evidence(audit.leaks).with_columns(pl.col("chance").round(4))
     write_table(audit.named(evidence), folder / "evidence.csv")
-    without_leaks(discovery, audit).write_parquet(folder / CLEANED)
+    (cleaned := without_leaks(discovery, audit)).write_parquet(folder / CLEANED)
+    # An earlier export stays only if it left out the same images.
+    describe(folder, cleaned=table_digest(cleaned))
     page = render(
         "audit.html", discovery=discovery, audit=audit, evidence=_evidence(discovery, audit.leaks)
     )

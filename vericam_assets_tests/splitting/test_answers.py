@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from vericam_assets import VeriCamError, audit, split
+from vericam_assets.parameters import METHOD
 from vericam_assets_tests.datasets import put, write_dataset
 from vericam_assets_tests.support import encoded, snapshot, vericam
 
@@ -132,3 +133,14 @@ def test_mistakes_with_against_are_named(pool, tmp_path):
     ):
         with pytest.raises(VeriCamError, match=cause):
             audit(pool, **options)
+
+
+def test_an_export_goes_when_other_images_turn_out_to_leak(roads, tmp_path, monkeypatch):
+    audit(roads, export=["yolo"], out=(out := tmp_path / "out"))
+    audit(roads, out=out)
+    assert (out / "yolo/data.yaml").exists()
+    # As with another model. A changed number keeps the stored result from being used.
+    monkeypatch.setitem(vars(METHOD.leak), "traceless", 0.03)
+    monkeypatch.setattr("vericam_assets.splitting.matches.LEAKS_ABOVE", -1)
+    audit(roads, out=out)
+    assert not (out / "yolo/data.yaml").exists()
