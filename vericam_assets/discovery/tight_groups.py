@@ -7,6 +7,7 @@ Groups merge in pairs, best first, and are then compared anew, so single links f
 from collections.abc import Callable
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -38,6 +39,10 @@ def tight_groups(
             bar.update(len(new[block]))
             done, size = done + size, min(2 * size, _VIEWS.block[1])
     return groups.labels, groups.sums
+
+
+def device_numbers(devices: pl.Series) -> Labels:
+    return devices.rank("dense").cast(pl.Int64).fill_null(UNKNOWN).to_numpy()
 
 
 def two_devices(first: Labels, second: Labels) -> NDArray[np.bool_]:

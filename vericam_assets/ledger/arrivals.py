@@ -10,9 +10,9 @@ from vericam_assets.clustering.graph import Vectors, nearest, unit_rows
 from vericam_assets.clustering.groups import members_of, renumber
 from vericam_assets.core.parallel import batches
 from vericam_assets.core.scratch import BLOCK
-from vericam_assets.discovery.tight_groups import tight_groups
+from vericam_assets.discovery.tight_groups import device_numbers, tight_groups
 from vericam_assets.ledger.book import Ledger, conform
-from vericam_assets.ledger.exemplars import device_numbers, devices_by, edges_of, sums_by
+from vericam_assets.ledger.exemplars import devices_by, edges_of, sums_by
 from vericam_assets.ledger.identity import pinned_to
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, Signatures

@@ -12,7 +12,6 @@ import polars as pl
 from vericam_assets.clustering.graph import Labels, Vectors, nearest, unit_rows
 from vericam_assets.clustering.groups import group_sums
 from vericam_assets.core.scratch import BLOCK
-from vericam_assets.discovery.tight_groups import UNKNOWN
 from vericam_assets.ledger.book import Ledger
 from vericam_assets.parameters import METHOD
 from vericam_assets.sources.edges import LENGTH, Signatures
@@ -38,10 +37,6 @@ def sums_by(exemplars: pl.DataFrame, labels: Labels) -> Vectors:
 
 def devices_by(exemplars: pl.DataFrame, column: str) -> pl.Series:
     return exemplars.group_by(column).agg(pl.max("device")).sort(column)["device"]
-
-
-def device_numbers(devices: pl.Series) -> Labels:
-    return devices.rank("dense").cast(pl.Int64).fill_null(UNKNOWN).to_numpy()
 
 
 def thin(ledger: Ledger) -> Ledger:

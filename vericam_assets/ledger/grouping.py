@@ -15,9 +15,10 @@ from vericam_assets.discovery.cameras import are_scenes, fragment_size
 from vericam_assets.discovery.evidence import Views, link_views, weighed
 from vericam_assets.discovery.joining import join_views
 from vericam_assets.discovery.network import unpack_embeddings
+from vericam_assets.discovery.tight_groups import device_numbers
 from vericam_assets.ledger.book import Ledger, conform
 from vericam_assets.ledger.copies import has_mirrors, view_sums
-from vericam_assets.ledger.exemplars import device_numbers, devices_by, edges_of, sums_by
+from vericam_assets.ledger.exemplars import devices_by, edges_of, sums_by
 from vericam_assets.ledger.identity import name_groups, pinned_to
 from vericam_assets.parameters import METHOD
 

@@ -9,6 +9,7 @@ from vericam_assets.ledger import undoing
 from vericam_assets.ledger.book import Ledger, SplitSettings
 from vericam_assets.ledger.corrections import NUMBERED, NoSuchCameraError
 from vericam_assets.ledger.lasting_split import placed_images
+from vericam_assets.parameters import METHOD
 from vericam_assets.review.questions import Question, questions_of
 from vericam_assets.sources.frame_tables import frames_of
 from vericam_assets.sources.frames import Frame
@@ -18,7 +19,7 @@ from vericam_assets.splitting.plans import title
 # Frames on each side of a question, on a camera's page, and cameras on a page of the list.
 SHOWN, FRAMES, CAMERAS = 6, 120, 48
 Json = dict[str, Any]
-_FRAME = ("image", "content", "camera", "partition", "confidence")
+_FRAME = ("image", "content", "camera", "partition", "confidence", "doubtful")
 
 
 class Snapshot:
@@ -37,6 +38,7 @@ class Snapshot:
                 partition=pl.col(plan.column).replace_strict(
                     names, default=None, return_dtype=pl.String
                 ),
+                doubtful=pl.col("confidence") < METHOD.joining.doubtful_below,
                 size=pl.len().over("camera", "view"),
             )
             .select(*_FRAME, "size", "view", "daylight")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from vericam_assets.clustering.graph import Labels
-from vericam_assets.discovery.tight_groups import UNKNOWN, two_devices
+from vericam_assets.discovery.tight_groups import device_numbers, two_devices
 from vericam_assets.parameters import METHOD
 
 _DOUBT = METHOD.doubts
@@ -87,7 +87,7 @@ class Doubts:
         links = links.filter(pl.all_horizontal(pl.col("first", "second").is_in(views.tolist())))
         cells = np.searchsorted(views, links["first", "second"].to_numpy())
         ends = np.sort(numbers[cells])
-        devices = self.cameras["device"].rank("dense").cast(pl.Int64).fill_null(UNKNOWN).to_numpy()
+        devices = device_numbers(self.cameras["device"])
         links = links.with_columns(a=ends[:, 0], b=ends[:, 1], cell=cells[:, 0], other=cells[:, 1])
         flipped = pl.Series(numbers[cells[:, 0]] > numbers[cells[:, 1]])
         links = links.with_columns(
@@ -192,7 +192,7 @@ class Doubts:
         trusted = np.where(labelled, self.distrust, 1) * ~self.are_apart(self.pairs)
         return np.asarray(trusted * self._shared_out[0])
 
-    @property
+    @cached_property
     def probabilities(self) -> NDArray:
         return np.asarray(-np.expm1(-self.rates))
 

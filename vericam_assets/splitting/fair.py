@@ -29,6 +29,13 @@ def fair_split(
     discovery: DiscoveryResult, plan: SplitPlan, seed: int, labels: Mapping[str, Label]
 ) -> FairSplit:
     """A split from scratch."""
+    return judge_split(discovery, plan, place_afresh(discovery, plan, seed, labels), labels)
+
+
+def place_afresh(
+    discovery: DiscoveryResult, plan: SplitPlan, seed: int, labels: Mapping[str, Label]
+) -> pl.DataFrame:
+    """The discovery's images, with their labels and the plan's column."""
     images = with_labels(discovery.images.sort("content", "image"), labels)
     images = images.with_columns(
         camera=pl.coalesce("label", "camera"), home=pl.lit(None, pl.String)
@@ -41,7 +48,7 @@ def fair_split(
             "cameras."
         )
     placed = place_cameras(images, Doubts(images, discovery.links, discovery.apart), plan, seed)
-    return judge_split(discovery, plan, images.drop("home").with_columns(placed), labels)
+    return images.drop("home").with_columns(placed)
 
 
 def place_cameras(pieces: pl.DataFrame, doubts: Doubts, plan: SplitPlan, seed: int) -> pl.Series:

@@ -186,8 +186,8 @@ def fair_split(stage: Stage, options: SplitOptions, cameras: Result) -> Result:
             named = stage.collection.named_model()
             ledger = update_ledger(*given, named, time=None, device=stage.device, labels=labels)
         ledger = replace(ledger, classes=classes)
-        split = fair.fair_split(ledger.result(), settings.plan, settings.seed, labels)
-        placed = adopt_split(ledger, settings, split.images.select("image", settings.plan.column))
+        images = fair.place_afresh(ledger.result(), settings.plan, settings.seed, labels)
+        placed = adopt_split(ledger, settings, images.select("image", settings.plan.column))
         return write_results(placed, folder, first=True, gallery=False)
 
     noted = {"seed": settings.seed, "labels": options.labels and absolute(options.labels)}

@@ -2,7 +2,6 @@
 
 import { count, describe, enlarge, get, link, make, picture, post } from "./parts.js";
 
-const DOUBTFUL_BELOW = 0.4;
 // By content. A selection lasts across the pages of one camera or search.
 const selected = new Set();
 let selectedIn = "";
@@ -65,7 +64,7 @@ function frameTiles(place, found, act, whole) {
     const owner = make("a", { href: link({ view: "camera", name: frame.camera }) }, frame.camera);
     return make(
       "div",
-      { className: frame.confidence < DOUBTFUL_BELOW ? "tile doubtful" : "tile", onclick, ondblclick: () => enlarge(frame) },
+      { className: frame.doubtful ? "tile doubtful" : "tile", onclick, ondblclick: () => enlarge(frame) },
       boxes[at],
       picture(frame, { loading: "lazy" }),
       make("span", {}, frame.image),
